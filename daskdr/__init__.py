@@ -1,0 +1,45 @@
+"""Gene screening and dimension reduction for censored survival times, on Dask.
+
+The public names are imported on first use, so that the command line starts at once.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from daskdr.errors import DaskdrError
+from daskdr.version import __version__
+
+_HOMES = {
+    "make_cohort": "daskdr.cohort",
+    "save_cohort": "daskdr.cohort",
+    "open_cohort": "daskdr.cohort",
+    "ingest": "daskdr.cohort",
+    "info": "daskdr.cohort",
+    "screen": "daskdr.screening",
+    "open_screen": "daskdr.screening",
+    "compare": "daskdr.grid",
+    "open_cube": "daskdr.grid",
+    "run_study": "daskdr.grid",
+    "fit": "daskdr.signature",
+    "validate": "daskdr.signature",
+    "open_signature": "daskdr.signature",
+    "Signature": "daskdr.signature",
+    "report": "daskdr.results",
+}
+_MODULES = ("datasets", "designs", "estimators", "methods")
+
+__all__ = ["DaskdrError", "__version__"]
+__all__.extend(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"daskdr.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'daskdr' has no attribute {name!r}")
+    import_module("daskdr.results.accessor")  # every Dataset that daskdr returns has ``.dr``
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_MODULES]

@@ -1,0 +1,53 @@
+"""The command line: parses arguments, calls the public API, prints.
+
+Command modules import the library inside their functions, so that ``--help`` is instant.
+"""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from daskdr.errors import DaskdrError
+from daskdr.version import __version__
+
+# In the order of a study. Each is the function of that name in the module of that name.
+COMMANDS = (
+    "demo",
+    "ingest",
+    "info",
+    "screen",
+    "compare",
+    "run",
+    "query",
+    "report",
+    "fit",
+    "predict",
+    "validate",
+)
+
+
+class Commands(click.Group):
+    """Loads each command on demand, and shows a user's mistake as one message."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(import_module(f"daskdr.cli.{cmd_name}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (DaskdrError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="daskdr")
+def main() -> None:
+    """Screen genes, compare reduction methods and build signatures for survival data."""

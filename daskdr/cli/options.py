@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+
+def names(_ctx: click.Context, _param: click.Parameter, text: str | None) -> list[str] | None:
+    """Callback for a comma-separated list."""
+    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+
+
+adjust_option = click.option(
+    "--adjust", callback=names, metavar="A,B", help="Covariates to adjust for."
+)
+seed_option = click.option(
+    "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed."
+)
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace the output if it exists."
+)
+
+
+def on_cluster(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command ``--workers`` and ``--scheduler``, and run it where they say."""
+
+    @click.option("--workers", type=click.IntRange(min=1), help="Start this many local workers.")
+    @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler's address or file.")
+    @functools.wraps(command)
+    def run(workers: int | None, scheduler: str | None, **options: Any) -> None:
+        from daskdr.cluster import connect
+
+        with connect(workers=workers, scheduler=scheduler):
+            command(**options)
+
+    return run

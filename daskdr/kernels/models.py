@@ -1,0 +1,47 @@
+"""The survival models: one vocabulary for gene-wise screening and for the second stage."""
+
+from dataclasses import dataclass
+
+from daskdr.errors import DaskdrError, unknown
+
+AFT_MODELS = ("exponential", "weibull", "lognormal", "loglogistic", "log-t", "lognormal-mixture")
+MODELS = ("cox", *AFT_MODELS)
+TIES = ("efron", "breslow")
+
+
+@dataclass(frozen=True)
+class Model:
+    """A survival model and its options.
+
+    Parameters
+    ----------
+    name
+        ``cox``, or the accelerated failure time model with that law of survival time.
+    ties
+        How Cox treats tied deaths: ``efron`` or ``breslow``.
+    df
+        Degrees of freedom of ``log-t``.
+    zero_time
+        What a time of 0 becomes in a log-time model. By default, half the smallest positive time
+        of the samples being fitted.
+    """
+
+    name: str = "cox"
+    ties: str = "efron"
+    df: float = 4.0
+    zero_time: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.name not in MODELS:
+            raise unknown("model", self.name, MODELS)
+        if self.ties not in TIES:
+            raise unknown("rule for ties", self.ties, TIES)
+        if not 2 < self.df < float("inf"):
+            raise DaskdrError(f"df must be a finite number above 2, not {self.df}.")
+        if self.zero_time is not None and not self.zero_time > 0:
+            raise DaskdrError(f"zero_time must be positive, not {self.zero_time}.")
+
+    @property
+    def is_aft(self) -> bool:
+        """Whether this models log time, so that a larger linear predictor means a later failure."""
+        return self.name != "cox"

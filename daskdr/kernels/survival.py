@@ -1,0 +1,57 @@
+"""What the survival kernels take and give."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]  # float64
+Indices = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Codes = NDArray[np.int8]
+Block = NDArray[np.number]  # genes × samples, of any real type and layout; NaN is missing
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Checked outcomes of n samples, in any order, with c dummy-coded covariates."""
+
+    time: Floats  # (n,), finite and not negative; tied times are exactly equal
+    event: Flags  # (n,)
+    covariates: Floats  # (n, c), finite; c may be 0
+    strata: Indices  # (n,), codes from 0
+
+    @classmethod
+    def plain(cls, time: Floats, event: Flags) -> Self:
+        """Outcomes without covariates or strata."""
+        return cls(time, event, np.empty((len(time), 0)), np.zeros(len(time), np.int64))
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def take(self, samples: Indices) -> Self:
+        """The outcomes of some of the samples."""
+        return type(self)(
+            self.time[samples], self.event[samples], self.covariates[samples], self.strata[samples]
+        )
+
+
+class GeneFits(NamedTuple):
+    """One model for each gene of a block. ``coef`` and ``se`` are NaN unless the status is OK."""
+
+    coef: Floats  # per unit of the gene; for AFT models on log time, so positive is protective
+    se: Floats
+    n: NDArray[np.int32]  # samples used
+    status: Codes
+
+
+class Fits(NamedTuple):
+    """F models of the same samples, each on the c covariates and on up to K components."""
+
+    covariate_coef: Floats  # (F, c); 0 for a column that earlier ones explain, which R leaves out
+    coef: Floats  # (F, K); 0 for such a column, and beyond a model's own components
+    se: Floats  # (F, K); NaN where ``coef`` is such a 0
+    intercept: Floats  # (F,); 0 for Cox
+    scale: Floats  # (F,); 1 for Cox
+    status: Codes  # (F,)

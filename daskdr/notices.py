@@ -1,0 +1,10 @@
+"""Things that the user should know but that are not results: they go to standard error."""
+
+import logging
+
+logger = logging.getLogger("daskdr")
+
+
+def notice(text: str) -> None:
+    """Tell the user. ``logging.getLogger("daskdr").setLevel("ERROR")`` silences all notices."""
+    logger.warning("%s", text)

@@ -1,0 +1,1 @@
+"""The ``.dr`` accessor of result Datasets."""
