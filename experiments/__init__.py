@@ -1,0 +1,1 @@
+"""Studies and benchmarks, on the public interface of daskdr."""
