@@ -1,0 +1,145 @@
+"""The screeners: each turns a block of genes into a statistic for each gene."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from daskdr.errors import DaskdrError, unknown
+from daskdr.kernels.models import AFT_MODELS, MODELS, Model
+from daskdr.kernels.status import Status
+from daskdr.kernels.survival import Block, Flags, Floats, GeneFits, Outcome
+
+Columns = dict[str, NDArray[Any]]  # arrays of one length, over genes
+Scorer = Callable[[Block], Columns]
+Function = Callable[[Floats, Floats, Flags], ArrayLike]
+
+MODEL_FREE = ("ipcw", "ipcw-rank", "kendall", "variance")
+SCREENERS = (*MODELS, "cox-score", *MODEL_FREE)
+_OPTION_USERS = {
+    "ties": ("cox", "cox-score"),
+    "df": ("log-t",),
+    "zero_time": AFT_MODELS,
+    "bandwidth": ("ipcw", "ipcw-rank"),
+}
+
+
+@dataclass(frozen=True)
+class Screener:
+    """A way to score genes one at a time, with its options. ``resolve_screener`` makes one.
+
+    Parameters
+    ----------
+    label
+        The name of a built-in screener, or of the user's function.
+    model
+        The survival model, for the screeners that have one.
+    bandwidth
+        Of the local Kaplan–Meier estimate in ``ipcw`` and ``ipcw-rank``.
+    function
+        The user's function.
+    """
+
+    label: str
+    model: Model | None = None
+    bandwidth: float | None = None
+    function: Function | None = None
+
+    def prepare(self, outcome: Outcome) -> Scorer:
+        """The function from a block of these samples to its columns.
+
+        All screeners give ``statistic`` (NaN for an unusable gene), ``n`` and ``status``; those
+        with a model add ``coef`` and ``se``. The others ignore covariates and strata.
+        """
+        if self.function is not None:
+            return partial(_apply_function, self, outcome)
+        if self.model is None:
+            from daskdr.kernels.model_free import score_genes
+
+            return partial(score_genes, self.label, outcome, self.bandwidth)
+        if self.model.is_aft:
+            from daskdr.kernels.aft import AftGenes
+
+            return partial(_wald, AftGenes(outcome, self.model))
+        from daskdr.kernels.cox import CoxGenes, CoxScoreGenes
+
+        genes = CoxScoreGenes if self.label == "cox-score" else CoxGenes
+        return partial(_wald, genes(outcome, self.model))
+
+
+def resolve_screener(
+    spec: str | Model | Screener | Function, *, bandwidth: float | None = None, **model_options: Any
+) -> Screener:
+    """The screener for a name, a model, or a function ``f(X, time, event)``.
+
+    The function takes samples × genes and gives a statistic for each gene, larger for a stronger
+    association. Options that are None keep their defaults.
+
+    >>> resolve_screener("log-t", df=6).model.df
+    6
+    """
+    screener = _screener(spec)
+    options = {"bandwidth": bandwidth, **model_options}
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in given:
+        if screener.function is not None or screener.label not in _OPTION_USERS[name]:
+            users = ", ".join(_OPTION_USERS[name])
+            raise DaskdrError(
+                f"{name} does not apply to the screener {screener.label!r}. "
+                f"Leave it out, or use one of: {users}."
+            )
+    if screener.model is not None:
+        return replace(screener, model=replace(screener.model, **given))
+    if bandwidth is not None and not bandwidth > 0:
+        raise DaskdrError(f"bandwidth must be positive, or inf for one curve, not {bandwidth}.")
+    return replace(screener, **given)
+
+
+def _screener(spec: str | Model | Screener | Function) -> Screener:
+    if isinstance(spec, Screener):
+        return spec
+    if isinstance(spec, Model):
+        return Screener(spec.name, spec)
+    if callable(spec):
+        return Screener(getattr(spec, "__name__", type(spec).__name__), function=spec)
+    if spec not in SCREENERS:
+        raise unknown("screener", spec, SCREENERS)
+    return Screener(spec, None if spec in MODEL_FREE else Model(spec.removesuffix("-score")))
+
+
+def _wald(fit: Callable[[Block], GeneFits], block: Block) -> Columns:
+    fits = fit(block)
+    return {"statistic": np.abs(fits.coef / fits.se), **fits._asdict()}
+
+
+def _apply_function(screener: Screener, outcome: Outcome, block: Block) -> Columns:
+    """Call the user's function on copies, and only on the genes that can be used."""
+    from daskdr.kernels.model_free import score_genes
+
+    assert screener.function is not None
+    columns = score_genes("variance", outcome, None, block)
+    usable = np.flatnonzero(columns["status"] == Status.OK)
+    if not len(usable):
+        return columns
+    genes = block[usable].astype(np.float64, copy=False).T
+    try:
+        values = np.asarray(
+            screener.function(genes, outcome.time.copy(), outcome.event.copy()), np.float64
+        )
+    except Exception as error:
+        raise DaskdrError(
+            f"The screener {screener.label!r} raised {error!r}. It is called as "
+            "f(X, time, event), with X samples × genes, and must give a number for each gene."
+        ) from error
+    if values.shape != usable.shape:
+        raise DaskdrError(
+            f"The screener {screener.label!r} gave shape {values.shape} for {len(usable)} genes. "
+            "It must give one number for each column of X."
+        )
+    finite = np.isfinite(values)
+    columns["statistic"][usable] = np.where(finite, values, np.nan)
+    columns["status"][usable[~finite]] = Status.FAILED
+    return columns
