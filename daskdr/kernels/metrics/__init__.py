@@ -1,0 +1,20 @@
+"""How well F risk scores predict the outcomes of the same test samples.
+
+Importing this package does not import Numba: the kernels load with the first score.
+"""
+
+from daskdr.kernels.metrics.catalogue import METRICS, Metric, default_horizon, needs_curves
+from daskdr.kernels.metrics.curves import AftCurves, CoxCurves, Curves, make_curves
+from daskdr.kernels.metrics.scoring import score
+
+__all__ = [
+    "METRICS",
+    "AftCurves",
+    "CoxCurves",
+    "Curves",
+    "Metric",
+    "default_horizon",
+    "make_curves",
+    "needs_curves",
+    "score",
+]

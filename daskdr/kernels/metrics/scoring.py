@@ -1,0 +1,99 @@
+"""Every metric of F risk scores at once, sharing what they have in common."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from daskdr.kernels.kaplan_meier import censoring_curve
+from daskdr.kernels.metrics.brier import integrated_brier
+from daskdr.kernels.metrics.catalogue import METRICS
+from daskdr.kernels.metrics.curves import AftCurves, Curves
+from daskdr.kernels.status import Status
+from daskdr.kernels.survival import Codes, Floats, Indices, Outcome
+
+_REFIT_METRICS = {"slope", "lr", "r2", "cpe"}
+
+
+def score(
+    outcome: Outcome, risks: Floats, curves: Curves | None, horizon: float, metrics: Sequence[str]
+) -> tuple[dict[str, Floats], Codes]:
+    """Score F models on the same n test samples.
+
+    Parameters
+    ----------
+    outcome
+        The test samples. The censoring weights come from them; covariates are ignored.
+    risks
+        (F, n); higher means earlier failure. Scores that differ only by rounding are tied.
+    curves
+        The models' survival curves; may be None unless ``needs_curves(metrics)``.
+    horizon
+        The positive time up to which ``uno_c`` and ``ibs`` look, inclusive.
+    metrics
+        Names from ``METRICS``. Those that need a design's truth are left out of the result.
+
+    Returns
+    -------
+    values, status
+        (F,) each. Every metric is NaN for a row with a risk that is not finite (``FAILED``), and
+        when no pair of samples is comparable. With the status OK, ``slope`` is NaN if the risk is
+        constant or orders the failures perfectly, and ``uno_c`` if no failure is within the horizon.
+    """
+    from daskdr.kernels.metrics.pairs import ComparablePairs, tie_scores
+
+    values = {m: np.full(len(risks), np.nan) for m in metrics if METRICS[m].needs != "truth"}
+    finite = np.isfinite(risks).all(axis=1)
+    pairs = ComparablePairs(outcome.time, outcome.event)
+    comparable = pairs.counts.sum()
+    scored = Status.OK if comparable else Status.NO_COMPARABLE_PAIRS
+    status = np.where(finite, scored, Status.FAILED).astype(np.int8)
+    rows = np.flatnonzero(status == Status.OK)
+    if not len(rows):
+        return values, status
+
+    risks, ranks = tie_scores(risks[rows])
+    concordant = pairs.concordant(ranks)
+    found = {"c_index": concordant.sum(axis=1) / comparable}
+    if "uno_c" in values or "ibs" in values:
+        censoring = censoring_curve(outcome.time, outcome.event)
+    if "uno_c" in values:
+        failure_time = outcome.time[pairs.failures]
+        weights = (failure_time <= horizon) / censoring.before(failure_time) ** 2
+        found["uno_c"] = concordant @ weights / (pairs.counts @ weights or np.nan)
+    if "ibs" in values:
+        assert curves is not None
+        found["ibs"] = integrated_brier(outcome, censoring, risks, curves.take(rows), horizon)
+    if "fit_error" in values and isinstance(curves, AftCurves):
+        found["fit_error"] = _fit_error(outcome, risks, curves.take(rows))
+    if not _REFIT_METRICS.isdisjoint(values):
+        found |= _refit(outcome, risks, ranks, found["c_index"], with_cpe="cpe" in values)
+    for name in values.keys() & found.keys():
+        values[name][rows] = found[name]
+    return values, status
+
+
+def _fit_error(outcome: Outcome, risks: Floats, curves: AftCurves) -> Floats:
+    from daskdr.kernels.aft import log_times
+
+    observed = log_times(outcome.time, curves.model.zero_time, like=curves.train_time)
+    return np.mean((curves.location(risks) - observed)[:, outcome.event] ** 2, axis=1)
+
+
+def _refit(
+    outcome: Outcome, risks: Floats, ranks: Indices, c_index: Floats, *, with_cpe: bool
+) -> dict[str, Floats]:
+    """The metrics of a Cox model of the test outcomes on each risk score."""
+    from daskdr.kernels.cox import cox_refit
+    from daskdr.kernels.metrics.pairs import concordance_probability
+
+    slope, lr, status = cox_refit(outcome, risks)
+    slope = np.where(status == Status.OK, slope, np.nan)
+    perfect = (status == Status.NO_FINITE_ESTIMATE) & (c_index > 0.5)
+    unknown = status == Status.NOT_CONVERGED
+    lr = np.where(unknown, np.nan, np.where(perfect | (slope > 0), np.maximum(lr, 0), 0))
+    found = {"slope": slope, "lr": lr, "r2": -np.expm1(-lr / len(outcome))}
+    if with_cpe:
+        log_hazards = np.fmax(slope, 0)[:, None] * risks
+        log_hazards[perfect] = 50.0 * ranks[perfect]  # the limit: every untied pair is certain
+        found["cpe"] = np.where(unknown, np.nan, concordance_probability(log_hazards))
+    return found
