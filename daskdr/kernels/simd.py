@@ -6,14 +6,17 @@ mask for ``where``, ``any_lane``, ``all_lanes``, ``&``, ``|`` and ``~``. LLVM sp
 suit the processor, so nothing depends on its loop vectoriser or on AVX-512.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
 
 from daskdr.kernels.jit import FASTMATH
 
@@ -215,3 +218,65 @@ def store(_typing: Any, array: Any, index: Any, value: Any) -> Any:
         return context.get_dummy_value()
 
     return (types.none(array, index, value), lower) if array.dtype == types.float64 else None
+
+
+@intrinsic
+def load_at(_typing: Any, address: Any, like: Any) -> Any:
+    """Eight neighbours from an address on, of the same float type as the number ``like``."""
+
+    def lower(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(args[1].type, WIDTH)
+        values = builder.load(builder.inttoptr(args[0], vector.as_pointer()), align=1, typ=vector)
+        return values if vector == _FLOATS else builder.fpext(values, _FLOATS)
+
+    return lanes_type(types.intp, like), lower
+
+
+@intrinsic
+def number_at(_typing: Any, address: Any, like: Any) -> Any:
+    """The one number at an address, of the same float type as the number ``like``."""
+
+    def lower(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        kind = args[1].type
+        return builder.load(builder.inttoptr(args[0], kind.as_pointer()), align=1, typ=kind)
+
+    return like(types.intp, like), lower
+
+
+@intrinsic
+def prefetch(_typing: Any, address: Any) -> Any:
+    """Ask for the memory at an address, which need not be valid, in the second-level cache."""
+
+    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        pointer = builder.inttoptr(args[0], cgutils.voidptr_t)
+        read, level, data = (ir.IntType(32)(code) for code in (0, 2, 1))
+        _llvm(builder, "prefetch.p0", pointer, read, level, data, returns=ir.VoidType())
+        return context.get_dummy_value()
+
+    return types.none(types.intp), lower
+
+
+@intrinsic
+def transpose(_typing: Any, rows: Any) -> Any:
+    """The transpose of a tuple of eight lanes, made in registers."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rows = cgutils.unpack_tuple(builder, args[0])
+        for bit in (1, 2, 4):
+            low = [k - bit + WIDTH if k & bit else k for k in range(WIDTH)]
+            picks = [ir.VectorType(ir.IntType(32), WIDTH)([k + by for k in low]) for by in (0, bit)]
+            rows = [
+                builder.shuffle_vector(rows[k & ~bit], rows[k | bit], picks[bool(k & bit)])
+                for k in range(WIDTH)
+            ]
+        return context.make_tuple(builder, signature.return_type, rows)
+
+    return rows(rows), lower
+
+
+def lanes_array(*shape: int) -> NDArray[np.float64]:
+    """Zeros of shape ``(*shape, 8)``, placed so that no vector straddles two cache lines."""
+    size = math.prod(shape) * WIDTH
+    memory = np.zeros(size + WIDTH)
+    start = -memory.__array_interface__["data"][0] // 8 % WIDTH
+    return memory[start : start + size].reshape(*shape, WIDTH)
