@@ -1,0 +1,90 @@
+"""What a simulation design is, and how its parameters are swept."""
+
+import dataclasses
+import itertools
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from daskdr.errors import DaskdrError, listing
+from daskdr.grid.checks import whole
+
+
+class Design(ABC):
+    """A recipe for simulated cohorts. Subclass it as a frozen dataclass and write ``draw``.
+
+    A field that is given a list of values is swept: ``compare`` runs each value, and the cube
+    gains a dimension with the field's name. A field whose default is a tuple is one value.
+    """
+
+    def __post_init__(self) -> None:
+        if sweeps(self):
+            points(self)  # each point checks itself as it is made
+        else:
+            self.check()
+
+    @property
+    def model(self) -> str:
+        """The survival model that ``compare`` fits unless it is told another."""
+        return "cox"
+
+    def check(self) -> None:  # noqa: B027
+        """Raise ``DaskdrError`` if a parameter is wrong. No field is a list of values here."""
+
+    @abstractmethod
+    def draw(self, seed: int, replicate: int) -> xr.Dataset:
+        """One cohort, which depends only on the fields and the two arguments.
+
+        It may hold ``beta(gene)``, the true coefficients of log time.
+        """
+
+    def simulate(self, seed: int = 0, replicate: int = 0) -> xr.Dataset:
+        """The cohort that ``compare`` draws for this seed and replicate."""
+        if swept := sweeps(self):
+            raise DaskdrError(f"One cohort needs one value of {listing(swept)}, not a list.")
+        return self.draw(whole("seed", seed, 0), whole("replicate", replicate, 0))
+
+
+def stream(seed: int, *keys: int) -> np.random.Generator:
+    """Random numbers for one purpose, independent of those for other keys and of the splits."""
+    simulation = 0xD5
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(simulation, *keys)))
+
+
+def sweeps(design: Any) -> dict[str, list[Any]]:
+    """The swept fields of a design, each with its values."""
+    found = {}
+    for field in dataclasses.fields(design) if dataclasses.is_dataclass(design) else ():
+        value = getattr(design, field.name)
+        if is_sweep(value) and not isinstance(field.default, tuple):
+            found[field.name] = sweep_values(field.name, value)
+    return found
+
+
+def points(design: Any) -> list[Any]:
+    """The design at each combination of its swept values; the last field varies fastest."""
+    swept = sweeps(design)
+    if not swept:
+        return [design]
+    return [
+        dataclasses.replace(design, **dict(zip(swept, values, strict=True)))
+        for values in itertools.product(*swept.values())
+    ]
+
+
+def is_sweep(value: object) -> bool:
+    """Whether a setting holds several values to be run in turn."""
+    return isinstance(value, list | tuple | range | np.ndarray)
+
+
+def sweep_values(name: str, values: Any) -> list[Any]:
+    """The values of a swept setting, which label a dimension of the cube."""
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    kinds = (str, int | float)
+    if not values or not any(all(isinstance(value, kind) for value in values) for kind in kinds):
+        raise DaskdrError(f"To sweep {name}, give a list of numbers or of names, not {values!r}.")
+    if len(set(values)) < len(values):
+        raise DaskdrError(f"{name} repeats a value: {listing(values)}. Give each once.")
+    return values
