@@ -37,7 +37,7 @@ def score(
     values, status
         (F,) each. Every metric is NaN for a row with a risk that is not finite (``FAILED``), and
         when no pair of samples is comparable. With the status OK, ``slope`` is NaN if the risk is
-        constant or orders the failures perfectly, and ``uno_c`` if no failure is within the horizon.
+        constant or orders the failures perfectly, and ``uno_c`` if none is within the horizon.
     """
     from daskdr.kernels.metrics.pairs import ComparablePairs, tie_scores
 
