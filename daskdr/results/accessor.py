@@ -1,1 +1,110 @@
-"""The ``.dr`` accessor of result Datasets."""
+"""The ``.dr`` accessor of result Datasets. Every public name imports it, so it imports little."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import xarray as xr
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from daskdr.results.panels import KChoice, Names
+
+
+@xr.register_dataset_accessor("dr")
+class Results:
+    """Tables and figures of a result, or of any xarray selection of it."""
+
+    def __init__(self, result: xr.Dataset) -> None:
+        self._result = result
+
+    def summary(
+        self, metrics: Names = None, *, k: KChoice = None, by: Names = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Each method's mean score, with its interval and the cells that it rests on.
+
+        Replicates of a simulation are independent and get the Monte Carlo standard error. Splits
+        of one cohort overlap and get the correction of Nadeau and Bengio (2003).
+
+        Parameters
+        ----------
+        metrics
+            One name or several. The default is every metric of the cube.
+        k
+            ``"tuned"``: the K that each training part chose. ``"each"``: a row for every K. A
+            number: that K. ``"best"``: each method's best K after the fact, which flatters. The
+            default is ``"tuned"``, or ``"each"`` where no K was tuned or only one is selected.
+        by
+            The dimensions to keep apart; the others are averaged. The default keeps all that
+            were swept.
+        level
+            The coverage of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            The swept parameters, ``metric``, ``method``, ``k_choice``, ``k`` (the median where
+            tuned), ``mean``, ``se``, ``low``, ``high``, and counts of the ``cells`` with a score,
+            of those that ``failed`` to give one, and of those still ``pending``. Every table of a
+            ``reduce-first`` cube also has a ``protocol`` column.
+        """
+        from daskdr.results.comparison import summary
+
+        return summary(self._result, metrics, k, by, level)
+
+    def contrast(
+        self,
+        method: Names = None,
+        reference: str | None = None,
+        *,
+        metrics: Names = None,
+        k: KChoice = None,
+        by: Names = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Paired differences ``method - reference``, on the splits where both have a score.
+
+        A side that is left out stands for every method. The options are those of `summary`.
+
+        Returns
+        -------
+        DataFrame
+            For each pair the ``difference``, ``se``, ``low``, ``high``, ``cells``, a two-sided
+            ``p_value`` (not adjusted for the number of pairs), and a ``verdict`` on ``method``
+            that follows the metric's direction: "better", "worse" or "unclear".
+        """
+        from daskdr.results.comparison import contrast
+
+        return contrast(self._result, method, reference, metrics, k, by, level)
+
+    def ranking(
+        self, metrics: Names = None, *, k: KChoice = None, by: Names = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """The methods from best to worst; by default on the metric that tunes K.
+
+        Methods are compared in pairs on the splits that both have, so one that fails on the hard
+        splits gains nothing. The options are those of `summary`.
+
+        Returns
+        -------
+        DataFrame
+            A summary with each method's ``rank``, its paired ``difference`` from the best with
+            ``difference_low`` and ``difference_high``, and ``tied_with_best``: true unless that
+            interval shows it to be worse.
+        """
+        from daskdr.results.comparison import ranking
+
+        return ranking(self._result, metrics, k, by, level)
+
+    def tidy(self, metrics: Names = None, *, k: KChoice = None) -> pd.DataFrame:
+        """One row for each cell, with a column for each metric and the status in words."""
+        from daskdr.results.comparison import tidy
+
+        return tidy(self._result, metrics, k)
+
+    def finding(self, metric: str | None = None) -> str:
+        """What the result shows, in a sentence or two."""
+        from daskdr.results.findings import cube_finding
+
+        return cube_finding(self._result, metric)

@@ -1,0 +1,158 @@
+"""``daskdr query``: tables from a cube."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from daskdr.cli.options import names, overwrite_option
+from daskdr.cli.printing import print_table
+from daskdr.errors import DaskdrError, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+
+@click.command()
+@click.argument("cube")
+@click.option("--metrics", "--metric", callback=names, metavar="A,B", help="[default: all]")
+@click.option("--methods", callback=names, metavar="A,B", help="[default: all]")
+@click.option(
+    "--select",
+    multiple=True,
+    metavar="DIM=A,B",
+    help="Keep these values of a dimension, such as p=100,1000 or replicate=0-9. Can be repeated.",
+)
+@click.option(
+    "--k",
+    metavar="tuned|each|best|N",
+    help="Which K to score; best means after the fact.  [default: tuned, or else each]",
+)
+@click.option(
+    "--by",
+    callback=names,
+    metavar="A,B",
+    help="Dimensions to keep apart; the others are averaged.  [default: all that were swept]",
+)
+@click.option("--rank", is_flag=True, help="Rank the methods, and mark those tied with the best.")
+@click.option(
+    "--contrast",
+    callback=names,
+    metavar="[A,]B",
+    help="Paired differences: A minus B, or every method minus B.",
+)
+@click.option("--cells", is_flag=True, help="List every cell in place of the means.")
+@click.option("--level", type=float, default=0.95, show_default=True, help="Interval coverage.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "csv", "json"]),
+    default="text",
+    show_default=True,
+    help="The form of standard output.",
+)
+@click.option("--out", metavar="FILE", help="Write a .csv, .tsv, .json or .parquet file.")
+@overwrite_option
+def query(
+    cube: str,
+    metrics: list[str] | None,
+    methods: list[str] | None,
+    select: tuple[str, ...],
+    k: str | None,
+    by: list[str] | None,
+    rank: bool,
+    contrast: list[str] | None,
+    cells: bool,
+    level: float,
+    form: str,
+    out: str | None,
+    overwrite: bool,
+) -> None:
+    """Summarise, rank or contrast the methods in CUBE."""
+    import daskdr
+    from daskdr.results.findings import cautions, cube_finding
+    from daskdr.tables import check_table_path, write_table
+
+    if rank + cells + (contrast is not None) > 1:
+        raise DaskdrError("--rank, --contrast and --cells give different tables. Choose one.")
+    if contrast == []:
+        raise DaskdrError("--contrast needs a method, or two: --contrast rmpls,pca.")
+    if out:
+        check_table_path(out, overwrite)
+    result = daskdr.open_cube(cube)
+    for dim, _, values in (text.partition("=") for text in select):
+        result = _select(result, dim.strip(), values.split(","))
+    if methods:
+        result = _select(result, "method", methods)
+
+    choice = int(k) if k and k.isdecimal() else k
+    options: dict[str, Any] = {"metrics": metrics, "k": choice, "by": by, "level": level}
+    if cells:
+        table = result.dr.tidy(metrics, k=choice)
+    elif contrast:
+        table = result.dr.contrast(contrast[:-1] or None, contrast[-1], **options)
+    else:
+        table = result.dr.ranking(**options) if rank else result.dr.summary(**options)
+
+    if out:
+        write_table(table, out, overwrite=overwrite)
+    elif form == "json":
+        click.echo(table.to_json(orient="records", double_precision=15))
+    elif form == "csv":
+        click.echo(table.to_csv(index=False), nl=False)
+    else:
+        if not (cells or contrast):
+            click.echo(cube_finding(result, table["metric"][0], choice, by) + "\n")
+        _print_compactly(table)
+    for note in cautions(result, table):
+        click.echo(note, err=True)
+
+
+def print_summary(cube: "xr.Dataset") -> None:
+    """Print the finding of a cube and the ranking by its main metric, as a run ends."""
+    from daskdr.results.findings import cautions, cube_finding, headline_k
+    from daskdr.results.panels import metrics_of
+
+    table = cube.dr.ranking(k=headline_k(cube, metrics_of(cube)[0]))
+    click.echo(cube_finding(cube) + "\n")
+    _print_compactly(table.drop(columns=["difference", "difference_low", "difference_high"]))
+    for note in cautions(cube, table):
+        click.echo(note, err=True)
+
+
+def _print_compactly(table: "pd.DataFrame") -> None:
+    idle = [name for name in ("failed", "pending") if name in table and not table[name].any()]
+    shown = table.drop(columns=idle)
+    for name in {"k", "rank"} & set(shown):
+        shown[name] = shown[name].map("{:g}".format).replace("nan", "-")
+    if "tied_with_best" in shown:
+        shown["tied_with_best"] = shown["tied_with_best"].map({True: "yes", False: "no"})
+    print_table(shown)
+
+
+def _select(cube: "xr.Dataset", dim: str, texts: list[str]) -> "xr.Dataset":
+    """Keep the values of a dimension that the user typed; ``3-7`` is a range of integers."""
+    if dim not in cube.dims:
+        raise unknown("dimension", dim, [str(name) for name in cube.dims])
+    values = cube[dim].values.tolist()
+    positions = []
+    for text in map(str.strip, texts):
+        found = [index for index, value in enumerate(values) if _matches(value, text)]
+        if not found:
+            raise unknown(dim, text, [str(value) for value in values])
+        positions += found
+    return cube.isel({dim: list(dict.fromkeys(positions))})
+
+
+def _matches(value: Any, text: str) -> bool:
+    if isinstance(value, bool):
+        return str(value).lower() == text.lower()
+    if isinstance(value, str):
+        return value == text
+    first, _, last = text.partition("-")
+    if first.isdecimal() and last.isdecimal():
+        return int(first) <= value <= int(last)
+    try:
+        return value == float(text)
+    except ValueError:
+        return False

@@ -1,0 +1,191 @@
+"""Cuts a cube, or any xarray selection of one, into panels of scores that can be compared."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from daskdr.errors import DaskdrError, unknown
+from daskdr.kernels.metrics import METRICS
+from daskdr.kernels.status import Status
+from daskdr.results.uncertainty import Floats, as_gain, best_first
+
+Names = str | Sequence[str] | None
+KChoice = str | int | None
+
+TUNED, FIXED, AFTER_THE_FACT, NO_K = "tuned", "fixed", "best after the fact", "no K"
+CELL_DIMS = ("replicate", "fold", "method", "k")
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Every method's scores on the same splits: one metric, one setting, one way to choose K."""
+
+    setting: dict[str, Any]  # the value of each swept dimension
+    metric: str
+    methods: NDArray[np.object_]
+    has_k: NDArray[np.bool_]
+    k_choice: str
+    k: Floats  # (method,); the median where K was tuned
+    scores: Floats  # (method, within, unit)
+    pending: NDArray[np.int64]  # (method,) cells that are not computed yet
+
+    @property
+    def gains(self) -> Floats:
+        """The scores, turned so that a higher mean is better."""
+        return as_gain(self.scores, METRICS[self.metric].better)
+
+
+def as_list(names: str | Sequence[str]) -> list[str]:
+    """One name, or several, as a list."""
+    return [names] if isinstance(names, str) else list(names)
+
+
+def settings_of(result: xr.Dataset) -> dict[str, Any]:
+    """The settings that a result was computed with."""
+    return json.loads(result.attrs.get("settings", "{}"))
+
+
+def check_cube(cube: xr.Dataset) -> None:
+    """Refuse what is not a cube with at least one cell."""
+    kind = cube.attrs.get("daskdr_kind")
+    if kind != "cube":
+        raise DaskdrError(
+            f"This needs a cube from compare or run, and was given a {kind}."
+            if kind
+            else "This Dataset lacks the attributes of a cube. Use one from compare or open_cube, "
+            "and pass keep_attrs=True to xarray operations on it."
+        )
+    for dim, size in cube.sizes.items():
+        if size == 0:
+            raise DaskdrError(f"The selection has no {dim}. Select at least one.")
+
+
+def metrics_of(cube: xr.Dataset, metrics: Names = None) -> list[str]:
+    """The metrics asked for, or else all that the cube holds, the one that tunes K first."""
+    check_cube(cube)
+    held = [name for name in METRICS if name in cube or f"{name}_tuned" in cube]
+    held.sort(key=lambda name: name != settings_of(cube).get("tune_by"))
+    names = held if metrics is None else list(dict.fromkeys(as_list(metrics)))
+    if not names:
+        raise DaskdrError("No metric is selected. Keep at least one, such as c_index.")
+    for name in names:
+        if name not in held:
+            raise unknown("metric", name, held)
+    return names
+
+
+def swept_dims(cube: xr.Dataset) -> list[str]:
+    """The parameters that were swept, including those that a selection has fixed."""
+    fixed = [name for name, values in cube.coords.items() if values.ndim == 0]
+    return [str(name) for name in (*cube.dims, *fixed) if name not in (*CELL_DIMS, "has_k")]
+
+
+def overlap_of(cube: xr.Dataset) -> float:
+    """The Nadeau-Bengio term ``n_test / n_train``, or 0 for independent replicates."""
+    if cube.attrs["source"] == "design":
+        return 0.0
+    return cube.attrs["test_fraction"] / (1 - cube.attrs["test_fraction"])
+
+
+def is_tuned(cube: xr.Dataset, metric: str) -> bool:
+    """Whether the cube holds this metric at a K that an inner cross-validation chose."""
+    return f"{metric}_tuned" in cube and settings_of(cube).get("inner_folds") != 0
+
+
+def resolve_k(cube: xr.Dataset, metric: str, k: KChoice) -> str | int:
+    """Check a choice of K. The default is the tuned K, unless there is none or one K is left."""
+    ks = labels(cube, "k") if metric in cube and "k" in cube.coords else []
+    if k is None:
+        return "tuned" if is_tuned(cube, metric) and len(ks) != 1 else "each"
+    if k == "tuned":
+        if not is_tuned(cube, metric):
+            raise DaskdrError(
+                "No K was tuned in this cube. Ask for 'each' K, for one K, or for the 'best' K "
+                "after the fact; or compare again with inner folds."
+            )
+    elif k not in ("each", "best", *ks) or metric not in cube:
+        raise unknown("K", k, ["tuned", *(["each", "best", *map(str, ks)] if ks else [])])
+    return k
+
+
+def labels(cube: xr.Dataset, dim: str) -> list[Any]:
+    """The values along a dimension, which a selection may have made scalar or dropped."""
+    if dim in cube.coords or dim in cube.dims:
+        return np.atleast_1d(cube[dim].values).tolist()
+    return [np.nan if dim == "k" else "selected"]
+
+
+def panels(cube: xr.Dataset, metric: str, choices: Sequence[KChoice], by: Names) -> Iterator[Panel]:
+    """The panels of one metric. Only one setting's cells are in memory at a time."""
+    resolved = [resolve_k(cube, metric, k) for k in choices]
+    kept = _kept_dims(cube, by)
+    values = {dim: labels(cube, dim) for dim in kept}
+    for position in product(*(range(len(values[dim])) for dim in kept)):
+        place = dict(zip(kept, position, strict=True))
+        setting = {dim: values[dim][index] for dim, index in place.items()}
+        yield from _setting_panels(cube, place, setting, metric, resolved)
+
+
+def _kept_dims(cube: xr.Dataset, by: Names) -> list[str]:
+    if by is None:
+        return swept_dims(cube)
+    groups = [*swept_dims(cube), *(dim for dim in ("replicate", "fold") if dim in cube.coords)]
+    kept = [dim for dim in dict.fromkeys(as_list(by)) if dim != "method"]
+    for dim in kept:
+        if dim == "k":
+            raise DaskdrError("To group by K, ask for 'each' K: k='each', or --k each.")
+        if dim not in groups:
+            raise unknown("dimension", dim, groups)
+    return kept
+
+
+def _setting_panels(
+    cube: xr.Dataset,
+    place: dict[str, int],
+    setting: dict[str, Any],
+    metric: str,
+    choices: Sequence[str | int],
+) -> Iterator[Panel]:
+    methods = np.array(labels(cube, "method"), dtype=object)
+    has_k = np.broadcast_to(cube["has_k"].values if "has_k" in cube else True, len(methods))
+    has_k = has_k.astype(bool)
+    pending = np.zeros(len(methods), np.int64)
+    if status := next((name for name in ("status_tuned", "status") if name in cube), None):
+        pending = (_read(cube, status, place)[0] == Status.PENDING).sum(axis=(1, 2))
+
+    def panel(k_choice: str, k: Any, scores: Floats) -> Panel:
+        ks = np.broadcast_to(np.asarray(k, dtype=float), len(methods))
+        return Panel(setting, metric, methods, has_k, k_choice, ks, scores, pending)
+
+    if "tuned" in choices:
+        chosen = _read(cube, "k_tuned", place)[0] if "k_tuned" in cube else [np.nan] * len(methods)
+        medians = [np.nan if np.isnan(row).all() else np.nanmedian(row) for row in chosen]
+        yield panel(TUNED, medians, _read(cube, f"{metric}_tuned", place)[0])
+    if set(choices) == {"tuned"}:
+        return
+    ks, scores = labels(cube, "k"), _read(cube, metric, place)
+    if "best" in choices:
+        rows, better = np.arange(len(methods)), METRICS[metric].better
+        best = [best_first(as_gain(scores[:, row], better))[0] for row in rows]
+        yield panel(AFTER_THE_FACT, np.take(ks, best), scores[best, rows])
+    for k, at_k in zip(ks, scores, strict=True):
+        if "each" in choices or k in choices:
+            yield panel(FIXED, k, at_k)
+
+
+def _read(cube: xr.Dataset, name: str, place: dict[str, int]) -> Floats:
+    """One setting of a variable as ``(k, method, within, unit)``; NaN where it is not finite."""
+    cells = cube.variables[name].isel(place, missing_dims="ignore").compute()
+    units = ["replicate"] if cube.attrs["source"] == "design" else ["replicate", "fold"]
+    within = [dim for dim in cells.dims if dim not in ("k", "method", *units)]
+    cells = cells.set_dims(["k", "method", *within, *units])
+    shape = (*cells.shape[:2], -1, int(np.prod(cells.shape[-len(units) :])))
+    values = np.array(cells.values, dtype=float, order="C").reshape(shape)
+    values[np.isinf(values)] = np.nan
+    return values
