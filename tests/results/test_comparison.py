@@ -16,19 +16,19 @@ def row(table, method):
 
 def test_splits_of_a_cohort_get_the_nadeau_bengio_interval(make_cube):
     cube = make_cube()
-    cells = cube.c_index_tuned.sel(method="pca").values.ravel()
+    cells = cube.c_index_tuned.sel({"method": "pca"}).values.ravel()
     se = np.sqrt((1 / 24 + 1 / 2) * cells.var(ddof=1))
     found = row(cube.dr.summary("c_index", level=0.9), "pca")
     assert (found["low"], found["high"]) == pytest.approx(
         stats.t.interval(0.9, 23, cells.mean(), se)
     )
     assert (found["k_choice"], found["cells"], found["failed"]) == ("tuned", 24, 0)
-    assert found["k"] == np.median(cube.k_tuned.sel(method="pca"))
+    assert found["k"] == np.median(cube.k_tuned.sel({"method": "pca"}))
 
 
 def test_replicates_of_a_design_are_the_independent_units(make_cube):
     cube = make_cube(source="design")
-    a, b = (cube.ibs_tuned.sel(method=name).mean("fold").values for name in ("rmpls", "mpls"))
+    a, b = (cube.ibs_tuned.sel({"method": name}).mean("fold").values for name in ("rmpls", "mpls"))
     assert row(cube.dr.summary("ibs"), "rmpls")["se"] == pytest.approx(stats.sem(a))
     found, expected = cube.dr.contrast("rmpls", "mpls", metrics="ibs"), stats.ttest_rel(a, b)
     assert found.p_value.item() == pytest.approx(expected.pvalue)
@@ -37,8 +37,8 @@ def test_replicates_of_a_design_are_the_independent_units(make_cube):
 
 def test_each_metric_knows_its_direction(make_cube):
     cube = make_cube()
-    verdicts = cube.dr.contrast("rmpls", "pca").set_index("metric").verdict.to_dict()
-    assert verdicts == {"c_index": "better", "ibs": "better", "slope": "worse"}
+    verdicts = cube.dr.contrast("clinical", "pca").set_index("metric").verdict.to_dict()
+    assert verdicts == {"c_index": "worse", "ibs": "worse", "slope": "worse"}
     assert cube.dr.ranking("ibs").method.iloc[-1] == "clinical"
     assert cube.dr.ranking("slope").method[0] == "pca"  # the nearest to one
     assert len(cube.dr.contrast(metrics="ibs")) == 6
@@ -114,7 +114,7 @@ def test_a_selection_of_variables(make_cube):
 def test_pooling_a_swept_dimension_adds_no_independent_units(make_cube):
     cube = make_cube(sweep=SWEEP, source="design").chunk(replicate=3)
     table = cube.dr.summary("c_index", by="p")
-    units = cube.c_index_tuned.sel(p=100, method="pca").mean(["errors", "fold"]).values
+    units = cube.c_index_tuned.sel({"p": 100, "method": "pca"}).mean(["errors", "fold"]).values
     assert row(table[table.p == 100], "pca")["se"] == pytest.approx(stats.sem(units))
     assert "of 4 settings" in cube.dr.finding()
 
@@ -143,7 +143,7 @@ def test_every_table_of_a_leaking_cube_says_so(make_cube):
         (lambda cube: cube.dr.summary(by="q"), "Unknown dimension"),
         (lambda cube: cube.dr.summary(level=95), "between 0 and 1"),
         (lambda cube: cube.dr.contrast("pca", "pls"), "Unknown method"),
-        (lambda cube: cube.sel(method="pca").dr.contrast(), "two different methods"),
+        (lambda cube: cube.sel({"method": "pca"}).dr.contrast(), "two different methods"),
         (lambda cube: cube.isel(fold=[]).dr.summary(), "no fold"),
         (lambda cube: cube.drop_attrs().dr.summary(), "keep_attrs"),
     ],
