@@ -1,1 +1,22 @@
-"""The cohort layer."""
+"""Cohorts: expression, outcomes and covariates, from memory, from files and in stores."""
+
+from daskdr.cohort.access import CohortLike, as_cohort, expression_of, gene_ids
+from daskdr.cohort.build import make_cohort
+from daskdr.cohort.coding import Coding
+from daskdr.cohort.fingerprint import fingerprint
+from daskdr.cohort.schema import covariate_names, gene_chunk
+from daskdr.cohort.study import StudyOutcome, study_outcome
+
+__all__ = [
+    "Coding",
+    "CohortLike",
+    "StudyOutcome",
+    "as_cohort",
+    "covariate_names",
+    "expression_of",
+    "fingerprint",
+    "gene_chunk",
+    "gene_ids",
+    "make_cohort",
+    "study_outcome",
+]

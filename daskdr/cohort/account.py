@@ -1,0 +1,67 @@
+"""The account of how a cohort was made: what was read, kept, left out and repaired."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Self
+
+from daskdr.errors import listing
+
+
+@dataclass
+class Account:
+    """Filled in while a cohort is made, and stored with it as the attribute ``account``."""
+
+    sources: dict[str, str] = field(default_factory=dict)
+    samples_read: int = 0
+    samples_kept: int = 0
+    genes_read: int = 0
+    genes_kept: int = 0
+    dropped: dict[str, list[str]] = field(default_factory=dict)  # sample ids by reason
+    unmatched: list[str] = field(default_factory=list)  # clinical ids without expression
+    time: str = ""
+    event: str = ""
+    event_mapping: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def drop(self, reason: str, sample_ids: Iterable[str]) -> None:
+        """Record samples that are left out."""
+        for sample_id in sample_ids:
+            self.dropped.setdefault(reason, []).append(sample_id)
+
+    def note(self, text: str) -> None:
+        """Record a decision or a repair, once."""
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def exclusions(self) -> list[str]:
+        """One line for each reason why samples or clinical rows were left out."""
+        lines = [
+            f"{len(ids)} left out, {reason}: {listing(ids, 4)}"
+            for reason, ids in self.dropped.items()
+        ]
+        if self.unmatched:
+            count, ids = len(self.unmatched), listing(self.unmatched, 4)
+            lines.append(f"{count} in the clinical table only, without expression: {ids}")
+        return lines
+
+    def mapping(self) -> str:
+        """What each status was taken to mean."""
+        return ", ".join(f"{status} = {meaning}" for status, meaning in self.event_mapping.items())
+
+    def lines(self) -> list[str]:
+        """The whole account, for printing."""
+        lines = [f"{role}: {source}" for role, source in self.sources.items()]
+        lines.append(f"Genes: {self.genes_read:,} read, {self.genes_kept:,} kept")
+        lines.append(f"Samples: {self.samples_read:,} read, {self.samples_kept:,} kept")
+        lines += [f"  {line}" for line in self.exclusions()]
+        if self.event_mapping:
+            lines += [f"Time: {self.time}", f"Status: {self.event} ({self.mapping()})"]
+        return lines + [f"Note: {note}" for note in self.notes]
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls(**json.loads(text))

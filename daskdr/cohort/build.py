@@ -1,0 +1,273 @@
+"""A cohort from arrays and tables in memory."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from daskdr.cohort.access import default_gene_ids
+from daskdr.cohort.account import Account
+from daskdr.cohort.join import (
+    NO_ROW,
+    PRIMARY_TUMOURS,
+    barcode,
+    check_distinct,
+    match_ids,
+    of_sample_types,
+    one_per_patient,
+)
+from daskdr.cohort.labels import Texts, find_name, labels
+from daskdr.cohort.outcomes import read_outcomes
+from daskdr.cohort.schema import assemble, gene_chunk, sample_variables, unique_gene_ids
+from daskdr.errors import DaskdrError, listing
+from daskdr.notices import notice
+
+
+def make_cohort(
+    X: Any,
+    time: Any = None,
+    event: Any = None,
+    *,
+    covariates: Any = None,
+    gene_ids: Any = None,
+    sample_ids: Any = None,
+    event_value: Any = None,
+) -> xr.Dataset:
+    """Make a cohort from data in memory.
+
+    Parameters
+    ----------
+    X
+        Samples × genes: a NumPy or Dask array, a DataFrame, a sparse matrix or an AnnData object.
+        NaN is missing. An array keeps its type, and is not copied unless samples are left out.
+    time, event
+        One value for each sample, or the names of columns of ``covariates``. ``time`` may also
+        be scikit-survival's structured array of both, or two columns that share the times.
+        Without them the cohort can only be used for prediction.
+    covariates
+        A DataFrame, or a dict of columns. For an AnnData object the default is its ``obs``.
+    gene_ids, sample_ids
+        Names for the columns and rows of ``X``. The default is its labels, or numbered names.
+    event_value
+        The status, or several, that means an event. It is needed unless the coding is 0/1,
+        true/false or words such as ``Dead``/``Alive``.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``expression(gene, sample)``, ``gene_id(gene)``, ``time(sample)``, ``event(sample)`` and
+        the covariates. pandas objects are joined by their index, and plain arrays by position.
+        Samples without a time or a status are left out and counted.
+
+    Examples
+    --------
+    >>> cohort = make_cohort(np.eye(3, 5), [2.0, 1.5, 4.0], [1, 0, 1])
+    >>> cohort.expression.shape
+    (5, 3)
+    """
+    if hasattr(X, "obs_names"):
+        covariates = X.obs if covariates is None else covariates
+    values, row_labels, column_labels = _split_matrix(X)
+    n_samples, n_genes = values.shape
+    account = Account(samples_read=n_samples, genes_read=n_genes, genes_kept=n_genes)
+    time, event, covariates = _split_outcomes(time, event, covariates)
+
+    given = {"time": time, "event": event, "covariates": covariates}
+    ids, tables = _align(given, n_samples, row_labels, sample_ids, account)
+    check_distinct(ids)
+    kept, outcomes = np.arange(n_samples), None
+    if time is not None:
+        kept, outcomes = _with_outcomes(ids, tables, event_value, account)
+    table = tables.get("covariates", pd.DataFrame(index=ids)).iloc[kept]
+    samples = sample_variables(table, outcomes, account)
+
+    expression = (values if len(kept) == n_samples else values[kept]).T
+    if not isinstance(expression, np.ndarray) and expression.numblocks[1] > 1:
+        expression = expression.rechunk((gene_chunk(len(kept)), -1))
+    genes = _gene_ids(column_labels if gene_ids is None else gene_ids, expression, account)
+    _tell(account)
+    return assemble(expression, genes, samples)
+
+
+def _split_matrix(X: Any) -> tuple[Any, pd.Index | None, pd.Index | None]:
+    """The numbers of samples × genes, and the labels of its rows and columns if it has any."""
+    rows = columns = None
+    if hasattr(X, "obs_names"):
+        X, rows, columns = X.X, X.obs_names, X.var_names
+    elif isinstance(X, xr.DataArray) and X.ndim == 2:
+        X = X.T if X.dims[0] == "gene" or X.dims[1] == "sample" else X
+        rows, columns = X.indexes.get(X.dims[0]), X.indexes.get(X.dims[1])
+        X, columns = X.data, X["gene_id"].data if "gene_id" in X.coords else columns
+    elif isinstance(X, pd.DataFrame):
+        rows, columns = X.index, None if _is_unlabelled(X.columns) else X.columns
+        X = _frame_values(X)
+    if hasattr(X, "to_memory"):  # a sparse matrix of a backed AnnData object
+        X = X.to_memory()
+    if hasattr(X, "toarray"):
+        X = X.toarray()
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+    if not hasattr(X, "dask"):
+        X = np.asarray(X)
+    elif not hasattr(X, "numblocks") or np.isnan(X.shape).any():
+        raise DaskdrError(
+            "A Dask input must be an array of known shape. Call X.compute_chunk_sizes(), or "
+            "X.to_dask_array(lengths=True) on a DataFrame."
+        )
+    if X.ndim != 2 or 0 in X.shape or X.dtype.kind not in "biuf":
+        raise DaskdrError(
+            "X must be a matrix of real numbers, samples × genes, with NaN for missing values; "
+            f"this one has shape {X.shape} and type {X.dtype}."
+        )
+    if X.dtype == np.float16 or not X.dtype.isnative or X.dtype.itemsize > 8:
+        X = X.astype(np.float32 if X.dtype.itemsize == 2 else np.float64)  # types Numba lacks
+    return X, rows, columns
+
+
+def _frame_values(frame: pd.DataFrame) -> np.ndarray:
+    types = set(frame.dtypes)
+    if len(types) == 1 and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types):
+        return frame.to_numpy()
+    frame = frame.infer_objects()
+    if text := [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]:
+        raise DaskdrError(
+            f"X has columns that are not numbers: {listing(text)}. Make the sample ids its index, "
+            "and pass clinical columns as covariates."
+        )
+    return frame.to_numpy(np.float64, na_value=np.nan)
+
+
+def _split_outcomes(time: Any, event: Any, covariates: Any) -> tuple[Any, Any, Any]:
+    """Take the outcomes out of a structured array, or out of the covariates if they are named."""
+    if isinstance(time, np.ndarray) and time.dtype.names and event is None:
+        fields = sorted(time.dtype.names, key=lambda name: time.dtype[name].kind != "b")
+        if len(fields) != 2 or time.dtype[fields[0]].kind != "b":
+            raise DaskdrError("A structured outcome needs two fields: a boolean event and a time.")
+        return time[fields[1]], time[fields[0]], covariates
+    if (time is None) != (event is None):
+        raise DaskdrError("Give both time and event, or neither for a cohort without outcomes.")
+    if isinstance(event, str):
+        table = pd.DataFrame(covariates)
+        wanted = [*np.atleast_1d(time), event]
+        *times, status = (find_name(name, list(table.columns), "column") for name in wanted)
+        return table[times], table[status], table.drop(columns=[*times, status])
+    return time, event, covariates
+
+
+def _is_unlabelled(index: pd.Index) -> bool:
+    return index.dtype.kind in "iu" and index.equals(pd.RangeIndex(len(index)))
+
+
+def _as_table(name: str, value: Any) -> tuple[pd.DataFrame, bool]:
+    """Any input over samples as a table, and whether it came with an index."""
+    if isinstance(value, xr.DataArray) and value.ndim == 1:
+        value = value.to_series() if value.indexes else value.values
+    if isinstance(value, pd.Series):
+        return value.to_frame(name if value.name is None else str(value.name)), True
+    try:
+        if isinstance(value, dict):
+            return pd.DataFrame(value), any(isinstance(v, pd.Series) for v in value.values())
+        table = pd.DataFrame(np.asarray(value) if hasattr(value, "dask") else value)
+    except (TypeError, ValueError) as error:
+        raise DaskdrError(f"{name} must have one value for each sample: {error}") from None
+    if not isinstance(value, pd.DataFrame) and _is_unlabelled(table.columns):
+        numbered = [f"{name.removesuffix('s')}_{j}" for j in table.columns]
+        table.columns = [name] if name != "covariates" and len(numbered) == 1 else numbered
+    return table, isinstance(value, pd.DataFrame)
+
+
+def _align(
+    given: dict[str, Any], n: int, row_labels: pd.Index | None, sample_ids: Any, account: Account
+) -> tuple[Texts, dict[str, pd.DataFrame]]:
+    """The sample ids, and each input as a table with one row for each row of X."""
+    inputs = {name: _as_table(name, value) for name, value in given.items() if value is not None}
+    indexes = [table.index for table, indexed in inputs.values() if indexed]
+    if row_labels is None and sample_ids is None and indexes:
+        row_labels = indexes[0]
+        _check_length(next(name for name in inputs if inputs[name][1]), len(row_labels), n)
+    if sample_ids is not None:
+        ids = labels(sample_ids)
+        _check_length("sample_ids", len(ids), n)
+    elif row_labels is None or _is_unlabelled(row_labels):
+        ids = np.array([f"sample_{i}" for i in range(n)], dtype=object)
+    else:
+        ids = labels(row_labels)
+
+    # Where the outcomes are plain arrays, a table with no labels of its own goes by position too.
+    positional = row_labels is None or ("time" in inputs and not inputs["time"][1])
+    keys = ids if row_labels is None else labels(row_labels)
+    tables = {}
+    for name, (table, indexed) in inputs.items():
+        same = row_labels is not None and table.index.equals(row_labels)
+        if indexed and not same and not (positional and _is_unlabelled(table.index)):
+            table = _join(name, table, keys, ids, account)
+        _check_length(name, len(table), n)
+        tables[name] = table.set_axis(pd.Index(ids, dtype=object))
+    return ids, tables
+
+
+def _check_length(name: str, length: int, n: int) -> None:
+    if length != n:
+        raise DaskdrError(
+            f"{name} has {length} samples, but X has {n} rows. X must be samples × genes; "
+            "pass X.T if its rows are genes."
+        )
+
+
+def _join(
+    name: str, table: pd.DataFrame, keys: Texts, ids: Texts, account: Account
+) -> pd.DataFrame:
+    theirs = labels(table.index)
+    check_distinct(theirs)
+    rows = match_ids(keys, theirs, account)
+    if (rows == NO_ROW).all():
+        rows = match_ids(ids, theirs, account)
+    if (rows == NO_ROW).all():
+        raise DaskdrError(
+            f"The index of {name} ({listing(theirs, 3)}) matches none of the samples "
+            f"({listing(keys, 3)}). Index both by sample id, with samples as the rows of X, or "
+            "pass plain arrays if the rows are already in the same order."
+        )
+    if absent := np.count_nonzero(rows == NO_ROW):
+        account.note(f"The index of {name} lacks {absent} of the {len(ids)} samples.")
+    account.unmatched = sorted({*account.unmatched, *np.delete(theirs, rows[rows != NO_ROW])})
+    return table.reset_index(drop=True).reindex(rows)
+
+
+def _with_outcomes(
+    ids: Texts, tables: dict[str, pd.DataFrame], event_value: Any, account: Account
+) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    """The positions of the samples to keep, and their times and event flags."""
+    if tables["event"].shape[1] != 1:
+        raise DaskdrError("event must be one column, with one value for each sample.")
+    kept = of_sample_types(ids, PRIMARY_TUMOURS, account)
+    times, status = tables["time"].iloc[kept].rename(columns=str), tables["event"].iloc[kept, 0]
+    time, event = read_outcomes(times, status, event_value, account)
+    usable = np.flatnonzero(~np.isnan(time))
+    names = ids[kept[usable]]
+    patients = labels(code and code.patient for code in map(barcode, names))
+    usable = usable[one_per_patient(names, patients, np.zeros(len(names), np.int64), account)]
+    return kept[usable], (time[usable], event[usable])
+
+
+def _gene_ids(given: Any, expression: Any, account: Account) -> Any:
+    if given is None:
+        return default_gene_ids(expression)
+    given = given.data if isinstance(given, xr.DataArray) else given
+    if len(given) != len(expression):
+        raise DaskdrError(
+            f"gene_ids has {len(given)} names, but X has {len(expression)} columns. "
+            "X must be samples × genes."
+        )
+    return given if hasattr(given, "dask") else unique_gene_ids(labels(given), account)
+
+
+def _tell(account: Account) -> None:
+    for line in account.exclusions():
+        notice(f"Samples: {line}.")
+    flags = {"1": "event", "True": "event", "0": "censored", "False": "censored"}
+    if not account.event_mapping.items() <= flags.items():
+        notice(f"Status: {account.mapping()}.")
+    for note in account.notes:
+        notice(note)

@@ -1,0 +1,137 @@
+"""Matching samples to clinical rows by id, with one sample for each patient."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from daskdr.cohort.account import Account
+from daskdr.cohort.labels import Texts
+from daskdr.errors import DaskdrError, listing
+from daskdr.kernels.survival import Indices
+
+PRIMARY_TUMOURS = ("01", "03", "09")  # TCGA's sample types: solid, blood, bone marrow
+NO_ROW = -1
+
+_BARCODE = re.compile(
+    r"(TCGA|TARGET)[-._]([0-9A-Z]{2})[-._]([0-9A-Z]{4,6})(?:[-._](\d\d)([A-Z]?)(?:[-._].*)?)?",
+    re.IGNORECASE,
+)
+
+
+class Barcode(NamedTuple):
+    """The parts of a TCGA id. A patient's own id has an empty ``kind`` and ``vial``."""
+
+    patient: str
+    kind: str
+    vial: str
+
+
+def barcode(sample_id: str) -> Barcode | None:
+    """The parts of a TCGA or TARGET barcode; None for any other id.
+
+    >>> barcode("TCGA.A1.A0SD.01A.11R")
+    Barcode(patient='TCGA-A1-A0SD', kind='01', vial='A')
+    """
+    found = _BARCODE.fullmatch(sample_id)
+    if not found:
+        return None
+    project, site, person, kind, vial = (part.upper() for part in found.groups(""))
+    return Barcode(f"{project}-{site}-{person}", kind, vial)
+
+
+def match_ids(sample_ids: Texts, clinical_ids: Texts, account: Account) -> Indices:
+    """For each sample, the position of its clinical id, or ``NO_ROW``.
+
+    Equal ids match. The rest match if R's renaming explains them one-to-one, or by their barcode.
+    """
+    first = {name: row for row, name in reversed(list(enumerate(clinical_ids))) if name}
+    rows = np.array([first.get(name, NO_ROW) for name in sample_ids], np.int64)
+    for matcher, repair in (
+        (_match_respelt, "matched despite their spelling"),
+        (_match_barcodes, "matched by TCGA barcode"),
+    ):
+        if (rows != NO_ROW).all():
+            break
+        found = matcher(sample_ids, first)
+        repaired = np.flatnonzero((rows == NO_ROW) & (found != NO_ROW))
+        rows[repaired] = found[repaired]
+        if len(repaired):
+            example = f"{sample_ids[repaired[0]]} to {clinical_ids[rows[repaired[0]]]}"
+            account.note(f"Repaired ids: {len(repaired)} {repair}, such as {example}.")
+    return rows
+
+
+def _respelt(name: str) -> str:
+    """What is left of an id whether or not R's ``make.names`` has changed it."""
+    return re.sub(r"^x(?=[\d.])", "", re.sub(r"[\W_]", ".", name.lower()))
+
+
+def _match_respelt(sample_ids: Texts, rows: dict[str, int]) -> Indices:
+    ours = Counter(map(_respelt, set(sample_ids)))
+    theirs = Counter(map(_respelt, rows))
+    respelt = {_respelt(name): row for name, row in rows.items()}
+    one_to_one = {key: row for key, row in respelt.items() if ours[key] == theirs[key] == 1}
+    return np.array([one_to_one.get(_respelt(name), NO_ROW) for name in sample_ids], np.int64)
+
+
+def _match_barcodes(sample_ids: Texts, rows: dict[str, int]) -> Indices:
+    """The row of the same vial, or else of the same sample, or else of the patient."""
+    known: dict[tuple[str, ...], int] = {}
+    for name in sorted(rows):
+        if code := barcode(name):
+            known.setdefault(code, rows[name])
+            known.setdefault((code.patient, code.kind), rows[name])
+    found = np.full(len(sample_ids), NO_ROW)
+    for sample, code in enumerate(map(barcode, sample_ids)):
+        if code:
+            kinds = (code.kind, "") if code.kind else ("", *PRIMARY_TUMOURS)
+            keys = (code, *((code.patient, kind) for kind in kinds))
+            found[sample] = next((known[key] for key in keys if key in known), NO_ROW)
+    return found
+
+
+def of_sample_types(sample_ids: Texts, sample_types: Sequence[str], account: Account) -> Indices:
+    """The positions of all samples but those whose barcode shows another kind of tissue."""
+    kept = []
+    for sample, code in enumerate(map(barcode, sample_ids)):
+        if not code or not code.kind or code.kind in sample_types:
+            kept.append(sample)
+        elif "10" <= code.kind < "20":
+            account.drop("normal tissue", [sample_ids[sample]])
+        else:
+            reason = f"TCGA sample type {code.kind} (--sample-types keeps other types)"
+            account.drop(reason, [sample_ids[sample]])
+    if len(sample_ids) and not kept:
+        raise DaskdrError(
+            f"No sample has the TCGA sample type {listing(sample_types)}; the ids are "
+            f"{listing(sample_ids, 4)}. Name the types to keep with sample_types (--sample-types)."
+        )
+    return np.array(kept, np.int64)
+
+
+def one_per_patient(
+    sample_ids: Texts, patients: Texts, preference: Indices, account: Account
+) -> Indices:
+    """The positions, in order, of one sample for each patient; an empty patient is unknown.
+
+    The lowest ``preference`` wins and then the first id in sorted order, whatever the file's order.
+    """
+    order = np.lexsort((sample_ids.astype(str), preference))
+    repeated = pd.Index(patients[order]).duplicated() & (patients[order] != "")
+    account.drop("another sample of the same patient is used", sample_ids[np.sort(order[repeated])])
+    return np.sort(order[~repeated])
+
+
+def check_distinct(sample_ids: Texts) -> None:
+    """Refuse ids that would count a patient twice."""
+    index = pd.Index(sample_ids)
+    if index.has_duplicates:
+        raise DaskdrError(
+            f"Sample ids occur more than once: {listing(index[index.duplicated()].unique())}. "
+            "A patient must not count twice: keep one sample of each, or rename the samples "
+            "if they are different patients."
+        )

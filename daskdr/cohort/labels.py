@@ -1,0 +1,106 @@
+"""Text as researchers write it: missing-value markers, column names and ids."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from daskdr.errors import unknown
+
+Texts = NDArray[np.object_]  # of str
+
+MISSING = (
+    "",
+    "NA",
+    "N/A",
+    "#N/A",
+    "<NA>",
+    "NaN",
+    "null",
+    "--",
+    "'--",
+    "[Not Available]",
+    "[Not Applicable]",
+    "[Not Evaluated]",
+    "[Unknown]",
+    "[Discrepancy]",
+)
+_MISSING = frozenset(marker.lower() for marker in MISSING)
+
+
+def label(value: Any) -> str:
+    """One value as text, without outer spaces; empty if it is not there.
+
+    >>> label(2.0), label(" NA "), label(float("nan"))
+    ('2', 'NA', '')
+    """
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, bytes):
+        return value.decode().strip()
+    if pd.isna(value) is True:
+        return ""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def labels(values: Any) -> Texts:
+    """Ids as text. ``NA`` is an id like any other."""
+    return np.array([label(value) for value in values], dtype=object)
+
+
+def texts(values: Any) -> Texts:
+    """Values as text, with every marker of a missing value made empty."""
+    return np.array(["" if t.lower() in _MISSING else t for t in labels(values)], dtype=object)
+
+
+def numbers(values: Texts) -> NDArray[np.float64]:
+    """Text as numbers; NaN where it is empty or not a number."""
+    return np.asarray(pd.to_numeric(values, errors="coerce"), dtype=np.float64)
+
+
+def plain_name(name: str) -> str:
+    """A column name without its letter case, spaces and punctuation.
+
+    >>> plain_name(" OS Months") == plain_name("os_months")
+    True
+    """
+    return re.sub(r"[\W_]+", "", name.lower())
+
+
+def find_name(name: str, names: Collection[str], kind: str) -> str:
+    """The one of ``names`` that the user means: the same, or the only one spelt like it."""
+    if name in names:
+        return name
+    alike = [other for other in names if plain_name(other) == plain_name(str(name))]
+    if len(alike) != 1:
+        raise unknown(kind, name, names)
+    return alike[0]
+
+
+def make_unique(names: Sequence[str] | Texts, blank: str) -> tuple[Texts, int, int]:
+    """Distinct names, with the counts of repeated and of empty names that had to change.
+
+    The first of several equal names stays, and no name that was given is ever reused.
+
+    >>> make_unique(["A", "A", "", "A#2"], "row")
+    (array(['A', 'A#3', 'row_3', 'A#2'], dtype=object), 1, 1)
+    """
+    unique = np.array(names, dtype=object)
+    empty = unique == ""
+    clashes = np.flatnonzero(pd.Index(unique).duplicated() | empty)
+    taken = set(unique) if len(clashes) else set()
+    copies: Counter[str] = Counter()
+    for position in clashes:
+        stem = name = unique[position] or f"{blank}_{position + 1}"
+        while name in taken:
+            copies[stem] += 1
+            name = f"{stem}#{copies[stem] + 1}"
+        taken.add(name)
+        unique[position] = name
+    return unique, len(clashes) - int(empty.sum()), int(empty.sum())

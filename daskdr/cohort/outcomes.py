@@ -1,0 +1,183 @@
+"""From the columns that users have to checked times and event flags."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from daskdr.cohort.account import Account
+from daskdr.cohort.labels import Texts, label, numbers, texts
+from daskdr.errors import DaskdrError, listing
+from daskdr.kernels.survival import Flags, Floats
+
+TIE_TOLERANCE = float(np.sqrt(np.finfo(np.float64).eps))  # that of R's survival package
+
+_FLAGS = {"1": True, "true": True, "0": False, "false": False}
+_WORDS = dict.fromkeys(("dead", "deceased", "died", "death", "event"), True) | dict.fromkeys(
+    ("alive", "living", "censored"), False
+)
+_NOT_KNOWN = ("unknown", "not reported")
+# In a column with such a name, 1 may well mean that there was no event.
+_INVERTED = re.compile(r"(?<!li)cens|cnsr|alive|living|surviv(ed|or)|event.?free$", re.IGNORECASE)
+
+
+def read_outcomes(
+    times: pd.DataFrame, status: pd.Series, event_value: Any, account: Account
+) -> tuple[Floats, Flags]:
+    """Times and event flags of the samples in the index. The time is NaN if either is missing."""
+    sample_ids = status.index.to_numpy(object)
+    event, known = _read_status(status, event_value, account)
+    time = _combine(np.column_stack([_read_times(times[c]) for c in times]), event, known)
+    account.time, account.event = " and ".join(times.columns), str(status.name)
+    _check_both_kinds_have_times(time, event, known, account.time)
+    account.drop("status missing", sample_ids[~known])
+    account.drop("time missing", sample_ids[known & np.isnan(time)])
+    time[~known] = np.nan
+    usable = ~np.isnan(time)
+    check_outcomes(time[usable], event[usable], sample_ids[usable])
+    return time, event
+
+
+def check_outcomes(time: Floats, event: Flags, sample_ids: Texts) -> None:
+    """Refuse outcomes that no survival model can use."""
+    if not len(time):
+        raise DaskdrError(
+            "No sample has both a time and a status. Check that the right columns are named."
+        )
+    for fault, wrong in (("Negative", time < 0), ("Infinite", np.isinf(time))):
+        if wrong.any():
+            raise DaskdrError(
+                f"{fault} survival time for {listing(sample_ids[wrong])}. "
+                "Correct the time, or make it missing to leave the sample out."
+            )
+    if not event.any():
+        raise DaskdrError(
+            f"There are no events: all {len(time)} samples are censored, so no survival model "
+            "can be fitted. Check the status column, or name the event with event_value "
+            "(--event-value)."
+        )
+
+
+def tie_times(time: Floats) -> Floats:
+    """Make times equal that differ only by rounding, relative to their own size.
+
+    >>> tie_times(np.array([0.1 + 0.2, 0.3, 1e-12, 2e-12])).tolist()
+    [0.3, 0.3, 1e-12, 2e-12]
+    """
+    distinct, which = np.unique(time, return_inverse=True)
+    starts = np.append(True, np.diff(distinct) > TIE_TOLERANCE * distinct[1:])
+    return distinct[starts][np.cumsum(starts) - 1][which]
+
+
+def _read_status(status: pd.Series, event_value: Any, account: Account) -> tuple[Flags, Flags]:
+    """Whether each sample had the event, and whether that is known."""
+    codes, distinct = pd.factorize(status, use_na_sentinel=False)
+    values = texts(distinct)
+    values[[value.lower() in _NOT_KNOWN for value in values]] = ""
+    found = sorted(set(values) - {""})
+    if event_value is None:
+        events = _conventional_events(found, str(status.name))
+    else:
+        events = _named_events(found, str(status.name), event_value)
+    account.event_mapping = {value: "event" if value in events else "censored" for value in found}
+    return np.array([value in events for value in values], bool)[codes], (values != "")[codes]
+
+
+def _spelling(value: str) -> str:
+    """The same for ``1``, ``1.0`` and ``1,0``, and in any letter case."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", value.lower())
+
+
+def _meaning(value: str) -> bool | None:
+    """Whether a status is an event by convention; None if there is no convention."""
+    spelling = _spelling(value)
+    flag, colon, word = (part.strip() for part in spelling.partition(":"))
+    if colon and flag in _FLAGS:  # cBioPortal's 1:DECEASED, unless its two halves disagree
+        return _FLAGS[flag] if _WORDS.get(word, _FLAGS[flag]) == _FLAGS[flag] else None
+    return _FLAGS.get(spelling, _WORDS.get(spelling))
+
+
+def _conventional_events(found: Sequence[str], column: str) -> set[str]:
+    cure = "Say which value is the event with event_value (--event-value)."
+    if any(_meaning(value) is None for value in found):
+        raise DaskdrError(
+            f"The status column {column!r} is ambiguous: it holds {listing(found)}. {cure}"
+        )
+    if _INVERTED.search(column) and any(_spelling(value) in _FLAGS for value in found):
+        raise DaskdrError(
+            f"The status column {column!r} is ambiguous: by its name, 1 or true may mean either "
+            f"censored or an event. {cure}"
+        )
+    return {value for value in found if _meaning(value)}
+
+
+def _named_events(found: Sequence[str], column: str, event_value: Any) -> set[str]:
+    events: set[str] = set()
+    for named in map(label, np.atleast_1d(np.array(event_value, dtype=object))):
+        wanted = _spelling(named)
+        same = {
+            value
+            for value in found
+            if wanted in (_spelling(value), *_spelling(value).split(":"))
+            or _FLAGS.get(wanted, "no flag") == _FLAGS.get(_spelling(value))
+        }
+        if not same:
+            raise DaskdrError(
+                f"There are no events: no sample has the status {named!r}. The column {column!r} "
+                f"holds {listing(found)}; give one of these as event_value (--event-value)."
+            )
+        events |= same
+    return events
+
+
+def _read_times(column: pd.Series) -> Floats:
+    if column.dtype.kind in "iuf":
+        return column.to_numpy(np.float64, na_value=np.nan)
+    if column.dtype.kind == "m":
+        return (column / pd.Timedelta(days=1)).to_numpy(np.float64)
+    values = texts(column)
+    time = numbers(values)
+    wrong = np.flatnonzero(np.isnan(time) & (values != ""))
+    if len(wrong):
+        cells = listing((f"{values[i]!r} for {column.index[i]}" for i in wrong), 4)
+        raise DaskdrError(
+            f"The time column {column.name!r} holds text that is not a number: {cells}. "
+            "It must hold the length of follow-up; correct it, or name another column."
+        )
+    return time
+
+
+def _combine(times: Floats, event: Flags, known: Flags) -> Floats:
+    """One time from several columns, in whichever order they were named.
+
+    A column that the censored mostly lack holds the times of the events. An event without such
+    a time has none: the last visit is not the day of death. Otherwise the latest time counts.
+    """
+    latest = np.fmax.reduce(times, axis=1)
+    censored = known & ~event
+    if times.shape[1] == 1 or not censored.any() or not event.any():
+        return latest
+    present = ~np.isnan(times)
+    of_events = present[censored].mean(0) < present[event].mean(0) / 2
+    if not of_events.any():
+        return latest
+    return np.where(event, np.fmax.reduce(times[:, of_events], axis=1), latest)
+
+
+def _check_both_kinds_have_times(time: Floats, event: Flags, known: Flags, column: str) -> None:
+    absent = np.isnan(time)
+    censored = known & ~event
+    for kind, group, others in (
+        ("censored patients", censored, event),
+        ("patients with an event", event, censored),
+    ):
+        lost = group.sum() > 1 and absent[group].mean() >= 0.9
+        if lost and others.any() and absent[others].mean() < 0.5:
+            raise DaskdrError(
+                f"The time column {column!r} is missing for {absent[group].sum()} of the "
+                f"{group.sum()} {kind}, and dropping them would bias every result. If the time "
+                "is split over two columns, name both, as in "
+                "--time days_to_death,days_to_last_follow_up (a list in Python)."
+            )

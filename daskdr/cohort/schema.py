@@ -1,0 +1,81 @@
+"""What a cohort is: its variables, their types and their chunks."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from daskdr.cohort.account import Account
+from daskdr.cohort.labels import Texts, labels, make_unique, texts
+
+DIMS = ("gene", "sample")
+RESERVED = ("expression", "gene_id", "time", "event", *DIMS)
+CELLS_PER_CHUNK = 2**22
+
+
+def gene_chunk(n_samples: int) -> int:
+    """The default number of genes in a chunk: about 16 MB of float32."""
+    return max(1, CELLS_PER_CHUNK // max(n_samples, 1))
+
+
+def covariate_names(cohort: xr.Dataset) -> list[str]:
+    """The names of a cohort's variables over ``sample``, apart from its outcomes."""
+    return [
+        str(name)
+        for name, variable in cohort.variables.items()
+        if variable.dims == ("sample",) and name not in RESERVED
+    ]
+
+
+def assemble(expression: Any, gene_ids: Any, samples: xr.Dataset) -> xr.Dataset:
+    """A cohort from genes × samples, the genes' ids and the variables over ``sample``."""
+    return xr.Dataset(
+        {"expression": (DIMS, expression), **samples.data_vars.variables},
+        coords={"gene_id": ("gene", gene_ids), "sample": samples.indexes["sample"]},
+        attrs={"daskdr_kind": "cohort", **samples.attrs},
+    )
+
+
+def sample_variables(
+    covariates: pd.DataFrame, outcomes: tuple[Any, Any] | None, account: Account
+) -> xr.Dataset:
+    """The variables over ``sample``, from a table indexed by sample id and (time, event)."""
+    variables: dict[Hashable, Any] = {}
+    if outcomes is not None:
+        variables = {"time": ("sample", outcomes[0]), "event": ("sample", outcomes[1])}
+    given = labels(covariates.columns)
+    wanted = [f"clinical_{name}" if name in RESERVED else name for name in given]
+    for position, name in enumerate(make_unique(wanted, "column")[0]):
+        variables[name] = covariate_variable(covariates.iloc[:, position])
+        if name != given[position]:
+            account.note(f"The clinical column {given[position]!r} is kept as {name!r}.")
+    return xr.Dataset(variables, coords={"sample": covariates.index.to_numpy(object)})
+
+
+def covariate_variable(column: pd.Series) -> xr.Variable:
+    """Numbers with NaN for missing, or text with "" for missing and maybe an order of levels."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels = [level for level in texts(column.cat.categories) if level]
+        return xr.Variable("sample", texts(column), {"levels": levels})
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return xr.Variable("sample", column.to_numpy(copy=True))
+    if pd.api.types.infer_dtype(column) in _NUMERIC:
+        return xr.Variable("sample", pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan))
+    return xr.Variable("sample", texts(column))
+
+
+_NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
+
+
+def unique_gene_ids(gene_ids: Texts, account: Account) -> Texts:
+    """Keep every gene, under an id of its own."""
+    unique, repeated, empty = make_unique(gene_ids, "row")
+    if repeated:
+        account.note(
+            f"Duplicate gene ids: {repeated:,} kept under ids that end in #2, #3 and so on."
+        )
+    if empty:
+        account.note(f"Empty gene ids: {empty:,} kept as row_N, by their position.")
+    return unique
