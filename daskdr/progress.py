@@ -1,0 +1,86 @@
+"""A progress bar with the time remaining, on standard error, for work that turns out long."""
+
+import logging
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from daskdr.notices import logger
+
+DELAY_SECONDS = 2.0  # shorter work shows nothing
+LINE_SECONDS = 10.0  # the least time between lines, where there is no terminal to draw on
+
+_showing = threading.Lock()
+
+
+class Bar:
+    """How much of some work is done. Updating it costs nothing: another thread shows it."""
+
+    def __init__(self, label: str, total: float | None) -> None:
+        self.label, self.total = label, total
+        self.done = 0.0
+        self._started = time.monotonic()
+
+    def advance(self, amount: float = 1) -> None:
+        self.done += amount
+
+    def update(self, done: float, total: float | None) -> None:
+        self.done, self.total = done, total
+
+    def status(self) -> str:
+        """Such as ``25%, 0:00:10 so far, about 0:00:30 left``."""
+        seconds = time.monotonic() - self._started
+        so_far = f"{timedelta(seconds=round(seconds))} so far"
+        if not (self.total and self.done):
+            return so_far
+        share = min(self.done / self.total, 1)
+        left = timedelta(seconds=round(seconds * (1 - share) / share))
+        return f"{share:.0%}, {so_far}, about {left} left"
+
+
+@contextmanager
+def progress(label: str, total: float | None = None) -> Iterator[Bar]:
+    """Show a bar once the block has run for two seconds.
+
+    Only the outermost bar shows, and none does when notices are silenced.
+    """
+    bar, stop = Bar(label, total), threading.Event()
+    if not (logger.isEnabledFor(logging.WARNING) and _showing.acquire(blocking=False)):
+        yield bar
+        return
+    thread = threading.Thread(target=_show, args=(bar, stop), name="daskdr-progress", daemon=True)
+    try:
+        thread.start()
+        yield bar
+    finally:
+        stop.set()
+        _showing.release()
+        thread.join()
+
+
+def _show(bar: Bar, stop: threading.Event) -> None:
+    if stop.wait(DELAY_SECONDS):
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    console = Console(stderr=True)
+    if not (console.is_interactive or console.is_jupyter):
+        pause = LINE_SECONDS
+        while not stop.wait(pause):
+            print(f"{bar.label}: {bar.status()}", file=sys.stderr, flush=True)
+            pause = min(1.5 * pause, 30 * LINE_SECONDS)
+        return
+    label = TextColumn("{task.description}", markup=False)
+    columns = (label, BarColumn(bar_width=24), TextColumn("{task.fields[status]}"))
+    with Progress(
+        *columns, console=console, transient=True, auto_refresh=False, redirect_stdout=False
+    ) as display:
+        task = display.add_task(bar.label, total=bar.total, status=bar.status())
+        while not stop.wait(0.2):
+            display.update(
+                task, completed=bar.done, total=bar.total, status=bar.status(), refresh=True
+            )

@@ -1,0 +1,32 @@
+"""Stores: ordinary zarr v3 on a local path or an fsspec URL, in which damage is never data.
+
+Beside the arrays, a subgroup ``_daskdr`` holds what zarr lacks: a manifest with the checksum that
+each file must have and, in a store that fills block by block, a ledger and the run's lock.
+"""
+
+from daskdr.storage.arrays import StoredArray, row_chunks, stored_array
+from daskdr.storage.datasets import create_array, open_dataset, seal, write_dataset
+from daskdr.storage.folder import redact
+from daskdr.storage.ledger import Ledger, blank, unfinished
+from daskdr.storage.lock import run_lock
+from daskdr.storage.manifest import FORMAT_VERSION
+from daskdr.storage.staging import check_target, staged, store_kind
+
+__all__ = [
+    "FORMAT_VERSION",
+    "Ledger",
+    "StoredArray",
+    "blank",
+    "check_target",
+    "create_array",
+    "open_dataset",
+    "redact",
+    "row_chunks",
+    "run_lock",
+    "seal",
+    "staged",
+    "store_kind",
+    "stored_array",
+    "unfinished",
+    "write_dataset",
+]

@@ -1,0 +1,117 @@
+"""Stored variables, read chunk by chunk and checked against what was written."""
+
+import hashlib
+import itertools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from daskdr.storage.folder import Folder
+from daskdr.storage.layout import CHECKSUM_BYTES, Index, Layout, checksum_of, is_intact
+
+if TYPE_CHECKING:
+    import dask.array
+
+
+class StoredArray:
+    """One variable of a store. It pickles to a few bytes a chunk, and slicing it needs no Dask."""
+
+    def __init__(self, folder: Folder, layout: Layout, checksums: str) -> None:
+        self.folder, self.layout, self.checksums = folder, layout, checksums
+        self.shape, self.chunks, self.dtype = layout.shape, layout.chunks, layout.dtype
+        self.ndim = len(layout.shape)
+
+    def __repr__(self) -> str:
+        return f"<{self.layout.name} of {self.folder.name}>"
+
+    @property
+    def token(self) -> str:
+        """A hash of the layout and of every chunk's checksum, wherever the store lies."""
+        return hashlib.sha256(f"{self.layout}{self.checksums}".encode()).hexdigest()[:32]
+
+    def chunk(self, index: Index) -> np.ndarray:
+        """A whole chunk, padding included."""
+        width = 2 * CHECKSUM_BYTES
+        start = width * int(np.ravel_multi_index(index, self.layout.grid)) if index else 0
+        key = self.layout.key(index)
+        return self._checked(key, self.folder.read(key), {self.checksums[start : start + width]})
+
+    def _checked(self, key: str, chunk: bytes | None, checksums: set[str]) -> np.ndarray:
+        if chunk is None:
+            raise self.folder.damaged(key, "is missing")
+        if not is_intact(chunk):
+            raise self.folder.damaged(key, "is truncated or altered")
+        if checksum_of(chunk) not in checksums:
+            raise self.folder.damaged(key, "is not the chunk that was written there")
+        return self.layout.decode(chunk)
+
+    def __getitem__(self, key: slice | tuple[slice, ...]) -> np.ndarray:
+        """Read slices of step 1. Those within one chunk give a read-only view of its bytes."""
+        given = key if isinstance(key, tuple) else (key,)
+        axes = itertools.zip_longest(given, self.shape, fillvalue=slice(None))
+        spans = [range(n)[part] for part, n in axes]  # type: ignore[call-overload]
+        if any(span.step != 1 for span in spans):
+            raise IndexError("a stored array takes only slices of step 1")
+        shape = tuple(map(len, spans))
+        pieces = list(itertools.product(*map(_pieces, spans, self.chunks))) if all(shape) else []
+        if len(pieces) == 1:
+            return self._piece(pieces[0])
+        values = np.empty(shape, self.dtype)
+        for piece in pieces:
+            values[tuple(target for _, _, target in piece)] = self._piece(piece)
+        return values
+
+    def _piece(self, piece: tuple[tuple[int, slice, slice], ...]) -> np.ndarray:
+        chunk = self.chunk(tuple(i for i, _, _ in piece))
+        return chunk[(*(source for _, source, _ in piece), ...)]
+
+    def to_dask(self, chunks: Any = None) -> "dask.array.Array":
+        import dask.array as da
+
+        place = hashlib.sha256(f"{self.folder.url}{self.token}".encode()).hexdigest()[:32]
+        return da.from_array(
+            self,
+            chunks=chunks or self.chunks,
+            name=f"stored-{place}",
+            getitem=_read,
+            meta=np.empty((0,) * self.ndim, self.dtype),
+        )
+
+
+def _read(array: StoredArray, key: tuple[slice, ...]) -> np.ndarray:
+    return array[key]
+
+
+def _pieces(span: range, size: int) -> Iterator[tuple[int, slice, slice]]:
+    """Along one axis: each chunk that a span touches, the part taken, and where that goes."""
+    for i in range(span.start // size, (span.stop - 1) // size + 1):
+        start, stop = max(span.start, i * size), min(span.stop, (i + 1) * size)
+        yield (
+            i,
+            slice(start - i * size, stop - i * size),
+            slice(start - span.start, stop - span.start),
+        )
+
+
+def stored_sources(array: Any) -> dict[str, StoredArray]:
+    """The stored variables that a Dask array is computed from, by their keys in its graph."""
+    layers = array.dask.layers if hasattr(array, "dask") else {}
+    found = {key: layers[key][key] for key in layers if key.startswith("original-stored-")}
+    return {key: source for key, source in found.items() if isinstance(source, StoredArray)}
+
+
+def stored_array(array: Any) -> StoredArray | None:
+    """The stored variable that a Dask array is, if nothing has been done to it."""
+    return stored_sources(array).get(f"original-{getattr(array, 'name', '')}")
+
+
+def row_chunks(array: Any) -> Iterator[np.ndarray]:
+    """An array's chunks along its first axis, read in the calling thread. NumPy has one."""
+    if isinstance(array, np.ndarray):
+        yield array
+        return
+    stored = stored_array(array)
+    edges = itertools.accumulate(array.chunks[0], initial=0)
+    for i, (start, stop) in enumerate(itertools.pairwise(edges)):
+        yield array.blocks[i].compute(scheduler="sync") if stored is None else stored[start:stop]

@@ -1,0 +1,152 @@
+"""How one variable is laid out as a zarr array: its metadata, and the bytes of its chunks.
+
+zarr writes the metadata. Chunks are coded here, since zarr's pipeline copies each several times
+and reads a missing one as data.
+"""
+
+import itertools
+import json
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import google_crc32c
+import numpy as np
+
+from daskdr.errors import DaskdrError
+
+if TYPE_CHECKING:
+    import zarr
+
+Index = tuple[int, ...]
+
+CHECKSUM_BYTES = 4
+_RESIDUE = 0x48674BC7  # the CRC-32C of any bytes that end in their own CRC-32C
+
+
+def checksum_of(chunk: bytes) -> str:
+    """The checksum that a chunk ends in."""
+    return chunk[-CHECKSUM_BYTES:].hex()
+
+
+def is_intact(chunk: bytes) -> bool:
+    return google_crc32c.value(chunk) == _RESIDUE
+
+
+def json_attrs(attrs: Mapping[Any, Any]) -> dict[str, Any]:
+    """Attributes with NumPy's numbers and arrays as Python's."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        raise DaskdrError(
+            f"An attribute of type {type(value).__name__} cannot be stored. "
+            "Make it a text, a number or a list, or remove it."
+        )
+
+    return json.loads(json.dumps(dict(attrs), default=plain))
+
+
+def new_zarr_array(
+    store: Any,
+    name: str,
+    shape: Sequence[int],
+    chunks: Sequence[int],
+    dtype: Any,
+    dims: Sequence[str],
+    attrs: Mapping[Any, Any],
+    fill: Any = None,
+) -> "zarr.Array":
+    """Create an array with the only codecs that daskdr reads: plain bytes and a checksum."""
+    import zarr
+    from zarr.codecs import Crc32cCodec
+
+    if not name.strip(".") or "/" in name or "\\" in name or name in ("_daskdr", "zarr.json"):
+        raise DaskdrError(f"A variable named {name!r} cannot be stored. Rename it.")
+    dtype = np.dtype(dtype)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The data type .* does not have a Zarr V3 specification")
+        return zarr.create_array(
+            store,
+            name=name,
+            shape=tuple(shape),
+            chunks=tuple(max(int(size), 1) for size in chunks),
+            dtype=str if dtype.kind in "OUT" else dtype.newbyteorder("="),
+            fill_value=np.nan if fill is None and dtype.kind == "f" else fill,
+            compressors=Crc32cCodec(),
+            dimension_names=tuple(dims),
+            attributes=json_attrs(attrs),
+            config={"write_empty_chunks": True},
+        )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The part of an array's metadata that is needed to find and code its chunks."""
+
+    name: str
+    dims: tuple[str, ...]
+    shape: Index
+    chunks: Index
+    dtype: np.dtype
+    fill: Any
+
+    @classmethod
+    def parse(cls, name: str, metadata: bytes) -> "Layout":
+        fields = json.loads(metadata)
+        kind, fill = fields["data_type"], fields["fill_value"]
+        if isinstance(kind, dict):  # dates and durations
+            kind = f"{kind['name'].removeprefix('numpy.')}[{kind['configuration']['unit']}]"
+        dtype = np.dtype(object if kind == "string" else kind)
+        return cls(
+            name,
+            tuple(fields.get("dimension_names") or ()),
+            tuple(fields["shape"]),
+            tuple(fields["chunk_grid"]["configuration"]["chunk_shape"]),
+            dtype,
+            np.array(fill, dtype)[()],
+        )
+
+    @property
+    def grid(self) -> Index:
+        """The number of chunks along each axis."""
+        return tuple(math.ceil(n / size) for n, size in zip(self.shape, self.chunks, strict=True))
+
+    def indices(self) -> Iterator[Index]:
+        return itertools.product(*map(range, self.grid))
+
+    def key(self, index: Index) -> str:
+        return "/".join((self.name, "c", *map(str, index)))
+
+    def slices(self, index: Index) -> tuple[slice, ...]:
+        """Where a chunk lies in the array."""
+        axes = zip(index, self.chunks, self.shape, strict=True)
+        return tuple(slice(i * size, min((i + 1) * size, n)) for i, size, n in axes)
+
+    def empty_chunk(self) -> np.ndarray:
+        return np.full(self.chunks, self.fill, self.dtype)
+
+    def encode(self, values: np.ndarray) -> bytes:
+        """The file of a chunk. One at the array's edge is padded, as zarr requires."""
+        if values.shape != self.chunks:
+            padded = self.empty_chunk()
+            padded[tuple(map(slice, values.shape))] = values
+            values = padded
+        if self.dtype == object:
+            from numcodecs import VLenUTF8
+
+            content = bytes(VLenUTF8().encode(np.ascontiguousarray(values, object)))
+        else:
+            content = np.asarray(values, self.dtype).tobytes()
+        return content + google_crc32c.value(content).to_bytes(CHECKSUM_BYTES, "little")
+
+    def decode(self, chunk: bytes) -> np.ndarray:
+        """A whole chunk, padding included. Numbers are a read-only view of the bytes."""
+        content = memoryview(chunk)[:-CHECKSUM_BYTES]
+        if self.dtype == object:
+            from numcodecs import VLenUTF8
+
+            return VLenUTF8().decode(content).reshape(self.chunks)
+        return np.frombuffer(content, self.dtype).reshape(self.chunks)
