@@ -284,5 +284,5 @@ def _call(_typing: Any, address: Any, work: Any, rows: Any, shape: Any, total: A
 
 @inline
 def evaluate(law: Law, work: Floats, rows: Rows, total: Floats) -> None:
-    """Fill these rows of ``work`` from their residuals, and add their log likelihood to ``total``."""
+    """Fill these rows of ``work`` from their residuals; add their log likelihood to ``total``."""
     _call(law.address, work, rows, law.shape, total)

@@ -18,7 +18,7 @@ STUDENT_TERMS = 40
 
 def _integral(integrand: Callable[[Floats], Floats]) -> Floats:
     """The integral over (0, ∞), by the double-exponential rule along the last axis."""
-    spacing = 1 / 16
+    spacing = 1 / 32
     grid = np.arange(-4, 4, spacing)
     nodes = np.exp(np.pi / 2 * np.sinh(grid))
     return integrand(nodes) @ (nodes * np.cosh(grid)) * (np.pi / 2 * spacing)

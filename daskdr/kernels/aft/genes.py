@@ -1,0 +1,131 @@
+"""One accelerated failure time model for each gene, eight genes at a time.
+
+Every fit starts from the model without the gene. A lane leaves out the samples that its gene lacks,
+so missing values take the same path as the rest.
+"""
+
+import numpy as np
+
+from daskdr.kernels.aft.laws import Law, law_of
+from daskdr.kernels.aft.newton import (
+    NO_FINITE_ESTIMATE,
+    OK,
+    count_events,
+    find_usable,
+    fit_null,
+    maximize,
+)
+from daskdr.kernels.aft.problem import TRIAL, Workspace, sort_samples, standard, workspace
+from daskdr.kernels.jit import inline, kernel
+from daskdr.kernels.models import Model
+from daskdr.kernels.simd import (
+    WIDTH,
+    Mask,
+    any_lane,
+    lanes_array,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    where,
+)
+from daskdr.kernels.status import Status
+from daskdr.kernels.survival import Block, Floats, GeneFits, Indices, Outcome
+from daskdr.kernels.tiles import Source, fit_block, gather, standardize, tile_rows, write_fits
+
+_COLLINEAR = float(Status.COLLINEAR)
+
+
+@inline
+def _centre_on_events(x: Floats, present: Floats, bounds: Indices) -> Mask:
+    """Centre genes on their events, so that a censored outlier costs no precision.
+
+    Returns the genes that are equal in all events and differ from that in one direction only. They
+    have no finite estimate, which iterations would be slow to show.
+    """
+    total, events, low, high = splat(0.0), splat(0.0), splat(np.inf), splat(-np.inf)
+    for s in range(len(bounds)):
+        for i in range(bounds[s, 0], bounds[s, 1]):
+            value = where(load(present, i) > 0.0, load(x, i), np.nan)
+            total, events = total + load(x, i), events + load(present, i)
+            low, high = minimum(low, value), maximum(high, value)
+    centre = where(low == high, low, total / maximum(events, 1.0))
+    least = most = splat(0.0)
+    for i in range(len(x)):
+        value = (load(x, i) - centre) * load(present, i)
+        least, most = minimum(least, value), maximum(most, value)
+        store(x, i, value)
+    return (low == high) & ((least == 0.0) | (most == 0.0))
+
+
+@kernel
+def _fit_genes(
+    source: Source,
+    fits: GeneFits,
+    law: Law,
+    space: Workspace,
+    rows: Indices,
+    log_time: Floats,
+    present: Floats,
+) -> None:
+    n, size, strata = len(rows), len(space.columns), len(space.bounds)
+    gene = size - 1
+    x = space.columns[gene]
+    for i in range(n):
+        store(x, i, 0.0)
+        store(space.log_time, i, log_time[i])
+    outcome_status, limit = fit_null(law, space, size)
+    had_gaps = False
+    for first in range(0, source.genes, WIDTH):
+        gather(source, first, rows, x)
+        span, count, status = standardize(x, present)
+        has_gaps = any_lane(count < n)
+        if has_gaps or had_gaps:
+            for i in range(n):
+                store(space.log_time, i, where(load(present, i) > 0.0, log_time[i], np.nan))
+            outcome_status = count_events(space, law.free_scale)
+        had_gaps = has_gaps
+        status = where(status == OK, outcome_status, status)
+        separating = _centre_on_events(x, present, space.bounds)
+        if size > 1 or strata > 1:
+            find_usable(law, space, size)
+            status = where((status == OK) & (load(space.usable, gene) == 0.0), _COLLINEAR, status)
+        else:
+            store(space.usable, gene, 1.0)
+        status = where((status == OK) & separating, NO_FINITE_ESTIMATE, status)
+        status = maximize(law, space, size, gene, limit, status)
+        coef = load(space.points, (TRIAL, 2 * strata + gene))
+        variance = load(space.matrix, (gene, gene))
+        status = where((status == OK) & ~(variance > 0.0), NO_FINITE_ESTIMATE, status)
+        write_fits(fits, first, coef / span, sqrt(variance) / span, count, status)
+
+
+class AftGenes:
+    """Fits log T = μ + β·gene + covariates + σu to each gene of a block, by maximum likelihood.
+
+    The fits are those of R's ``survreg``: the covariates are estimated anew for each gene, a gene
+    is fitted on the samples that have it, and standard errors come from the observed information.
+    Each stratum has its own intercept and scale, as in ``~ gene + factor(s) + strata(s)``. A
+    stratum that cannot estimate them, for want of events, is left out.
+
+    Parameters
+    ----------
+    outcome
+        The n samples, with their covariates and strata.
+    model
+        Any model but Cox.
+    """
+
+    def __init__(self, outcome: Outcome, model: Model) -> None:
+        self._model = model
+        self._samples = sort_samples(outcome, model, outcome.strata)
+        self._rows = tile_rows(self._samples.order)
+        self._covariates = standard(outcome.covariates.T, outcome.event).values
+
+    def __call__(self, block: Block) -> GeneFits:
+        """Fit a block of genes × n samples, in which NaN is missing."""
+        n, space = len(self._rows), workspace(self._samples, self._covariates, 1)
+        arguments = law_of(self._model), space, self._rows, self._samples.log_time, lanes_array(n)
+        return fit_block(_fit_genes, block, n, *arguments)

@@ -1,0 +1,224 @@
+"""Safeguarded Newton iterations for eight models at once. No lane's course depends on another's.
+
+Each round evaluates one trial point a lane. If the likelihood fell, the lane shortens its step. If
+the information is not positive definite, as happens under Student's law and the mixture, or is so
+small that the step is absurd, as for an exponential model with huge residuals, the lane damps it in
+the manner of Levenberg and Marquardt. Damping fades as steps succeed, and a fit ends without it.
+
+A fit has converged when Newton's decrement is below 1e-9, so that the last step, which is still
+taken, is under 4e-5 standard errors, and when the watched coefficients have stopped moving. There
+is no finite estimate if they keep moving though the likelihood is flat, or if a scale shrinks to a
+millionth of the spread of the log times. Covariates are not watched: a level without events sends
+its own coefficient towards infinity, and the other estimates converge to their limits.
+"""
+
+import numpy as np
+
+from daskdr.kernels.aft.laws import Law
+from daskdr.kernels.aft.likelihood import BY_SLOPE, ONE, Z, newton_step, sweep
+from daskdr.kernels.aft.problem import POINT, START, STEP, TRIAL, Workspace
+from daskdr.kernels.jit import helper, inline
+from daskdr.kernels.linalg import ALIASED
+from daskdr.kernels.simd import (
+    Lanes,
+    Mask,
+    any_lane,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    where,
+)
+from daskdr.kernels.status import Status
+
+OK = float(Status.OK)
+NO_FINITE_ESTIMATE = float(Status.NO_FINITE_ESTIMATE)
+_NO_EVENTS, _NOT_CONVERGED = float(Status.NO_EVENTS), float(Status.NOT_CONVERGED)
+
+_ROUNDS = 300
+_FLAT = 1e-9
+_FLAT_ROUNDS = 20  # a censored outlier of 1e9 times a gene's spread looks flat for nearly as long
+_SETTLED = 1e-4
+_SHRUNK = 1e6
+_FIRST_DAMPING, _LEAST_DAMPING = 0.25, 0.01
+_COLLINEAR = 1e-10
+
+
+@helper
+def count_events(space: Workspace, free_scale: bool) -> Lanes:
+    """Count each stratum's events, and give the status of lanes that have nothing to fit.
+
+    A stratum whose own intercept or scale has no finite estimate is left out: it has no event, or
+    its events are all tied and nobody outlives them.
+    """
+    bounds, log_time = space.bounds, space.log_time
+    status = splat(_NO_EVENTS)
+    for s in range(len(bounds)):
+        events, earliest, latest = splat(0.0), splat(np.inf), splat(-np.inf)
+        for i in range(bounds[s, 0], bounds[s, 2]):
+            y = load(log_time, i)
+            latest = maximum(latest, y)
+            if i < bounds[s, 1]:
+                events, earliest = where(y == y, events + 1.0, events), minimum(earliest, y)
+        useful = latest > earliest if free_scale else events > 0.0
+        status = where((events > 0.0) & (status != OK), NO_FINITE_ESTIMATE, status)
+        status = where(useful, OK, status)
+        store(space.events, s, where(useful, events, 0.0))
+        if any_lane(~useful):
+            for i in range(bounds[s, 0], bounds[s, 2]):
+                store(log_time, i, where(useful, load(log_time, i), np.nan))
+    return status
+
+
+@helper
+def start_from_moments(space: Workspace, free_scale: bool) -> Lanes:
+    """Start where no residual is far above 0. Returns the largest inverse scale to allow."""
+    bounds, log_time = space.bounds, space.log_time
+    limit = splat(0.0)
+    for s in range(len(bounds)):
+        first, stop = bounds[s, 0], bounds[s, 2]
+        mean, squares, latest = splat(0.0), splat(0.0), splat(-np.inf)
+        for i in range(first, stop):
+            mean, latest = (
+                mean + load(log_time, i) / (stop - first),
+                maximum(latest, load(log_time, i)),
+            )
+        for i in range(first, stop):
+            squares += (load(log_time, i) - mean) * (load(log_time, i) - mean)
+        spread = maximum(sqrt(squares / (stop - first)), (latest - mean) / 5.0)
+        used = load(space.events, s) > 0.0
+        tau = where(used, 1.0 / spread, 1.0) if free_scale else splat(1.0)
+        store(space.points, (START, 2 * s), where(used, mean if free_scale else latest, 0.0))
+        store(space.points, (START, 2 * s + 1), tau)
+        limit = maximum(limit, _SHRUNK * tau)
+    return limit
+
+
+@inline
+def _move(space: Workspace, size: int, length: Lanes) -> None:
+    """Put the trial point this far along the step."""
+    points, strata = space.points, len(space.bounds)
+    shrink = length
+    for s in range(strata):
+        growth = 1.0 + length * load(points, (STEP, 2 * s + 1))
+        tau = load(points, (POINT, 2 * s + 1)) * growth
+        shift = length * load(points, (STEP, 2 * s)) / tau
+        store(points, (TRIAL, 2 * s), load(points, (POINT, 2 * s)) + shift)
+        store(points, (TRIAL, 2 * s + 1), tau)
+        if strata == 1:
+            shrink = length / growth
+    for j in range(2 * strata, 2 * strata + size):
+        store(points, (TRIAL, j), load(points, (POINT, j)) + shrink * load(points, (STEP, j)))
+
+
+@inline
+def _accept(space: Workspace, size: int, accepted: Mask, stepping: Mask) -> Lanes:
+    """Move to the trial point, and adopt its step. Returns how much of it is safe to take."""
+    points, strata = space.points, len(space.bounds)
+    length = splat(1.0)
+    for j in range(2 * strata + size):
+        if j >= 2 * strata:
+            step = load(space.vector, j - 2 * strata)
+        else:
+            step = load(space.sums, (j // 2, Z if j % 2 else ONE, BY_SLOPE))
+            if j % 2:  # the scale changes at most fourfold
+                length = minimum(length, where(step < 0.0, 0.75, 3.0) / abs(step))
+        store(
+            points, (POINT, j), where(accepted, load(points, (TRIAL, j)), load(points, (POINT, j)))
+        )
+        store(points, (STEP, j), where(stepping, step, load(points, (STEP, j))))
+    return length
+
+
+@inline
+def _inspect(space: Workspace, size: int, watched: int) -> tuple[Mask, Lanes]:
+    """The lanes whose watched coefficients still move, and the largest inverse scale."""
+    points, offset = space.points, 2 * len(space.bounds)
+    moving, tau = splat(0.0) > 0.0, splat(0.0)
+    for j in range(1, offset, 2):
+        tau = maximum(tau, load(points, (TRIAL, j)))
+    for j in range(watched, size):
+        coef = load(points, (TRIAL, offset + j))
+        moving |= tau * abs(load(space.vector, j)) > _SETTLED * (1.0 + tau * abs(coef))
+    return moving, tau
+
+
+@helper
+def find_usable(law: Law, space: Workspace, size: int) -> None:
+    """Mark the columns that the intercepts and the earlier columns do not explain."""
+    for j in range(2 * len(space.bounds)):
+        store(space.points, (TRIAL, j), 1.0)
+    for j in range(size):
+        store(space.usable, j, 1.0)
+    sweep(law, space, size, splat(0.0), size > 0)
+    newton_step(space, size, law.free_scale, -_COLLINEAR)
+    for j in range(size):
+        store(space.usable, j, where(load(space.matrix, (j, j)) > 0.0, 1.0, 0.0))
+
+
+@helper
+def maximize(
+    law: Law, space: Workspace, size: int, watched: int, limit: Lanes, status: Lanes
+) -> Lanes:
+    """Fit the lanes whose status is OK on ``size`` columns, and watch those from ``watched`` on.
+
+    The estimates are left in the trial point, and their information in ``space.matrix``. ``limit``
+    is the largest inverse scale allowed. Returns the status.
+    """
+    points, n = space.points, len(space.log_time)
+    for j in range(2 * len(space.bounds) + size):
+        store(points, (POINT, j), load(points, (START, j)))
+        store(points, (STEP, j), 0.0)
+    active = status == OK
+    status = where(active, _NOT_CONVERGED, status)
+    best, promise = splat(-np.inf), splat(0.0)
+    length = last_length = damping = flat_rounds = splat(0.0)
+    for _ in range(_ROUNDS):
+        _move(space, size, length)
+        likelihood = sweep(law, space, size, damping, size < 0)
+        decrement, indefinite = newton_step(space, size, law.free_scale, 2 * ALIASED)
+        moving, tau = _inspect(space, size, watched)
+        room = n + abs(load(space.total, 0))
+        accepted = active & (likelihood >= best - 1e-11 * room)
+        stepping = accepted & ~indefinite & (decrement < 4.0 * room)
+        safe_length = _accept(space, size, accepted, stepping)
+
+        flat = stepping & (decrement < _FLAT) & (damping == 0.0)
+        flat_rounds = where(flat, flat_rounds + 1.0, flat_rounds)
+        converged = flat & ~moving
+        diverged = accepted & ((flat_rounds > _FLAT_ROUNDS) | (tau > limit))
+        status = where(diverged, NO_FINITE_ESTIMATE, where(converged, OK, status))
+        last_length = where(converged, 1.0, last_length)
+        active &= ~(converged | diverged)
+        if not any_lane(active):
+            break
+
+        # A rejected step goes back to the top of the parabola through what is known of the line.
+        top = 0.5 * promise * length / (promise * length + best - likelihood)
+        shorter = length * minimum(maximum(0.1, top), 0.5)
+        eased = where(damping < _LEAST_DAMPING, 0.0, damping / 4.0)
+        raised = maximum(3.0 * damping, _FIRST_DAMPING)
+        damping = where(stepping, eased, where(accepted, raised, damping))
+        damping = where(active, damping, 0.0)
+        length = where(stepping, safe_length, where(accepted, 0.0, shorter))
+        length = where(active, length, 0.0)
+        best, promise = where(accepted, likelihood, best), where(stepping, decrement, promise)
+    _move(space, size, last_length)
+    return status
+
+
+@helper
+def fit_null(law: Law, space: Workspace, size: int) -> tuple[Lanes, Lanes]:
+    """Make the fit to the covariates the start of later fits. The last column must be all 0.
+
+    Returns the status of the outcomes, and the largest inverse scale to allow.
+    """
+    status = count_events(space, law.free_scale)
+    limit = start_from_moments(space, law.free_scale)
+    find_usable(law, space, size)
+    maximize(law, space, size, size, limit, status)
+    for j in range(2 * len(space.bounds) + size):
+        store(space.points, (START, j), load(space.points, (TRIAL, j)))
+    return status, limit
