@@ -42,7 +42,7 @@ _FLAT = 1e-9
 _FLAT_ROUNDS = 20  # a censored outlier of 1e9 times a gene's spread looks flat for nearly as long
 _SETTLED = 1e-4
 _SHRUNK = 1e6
-_FIRST_DAMPING, _LEAST_DAMPING = 0.25, 0.01
+_NEAR = 0.01  # the decrement below which a damped lane tries Newton's own step
 _COLLINEAR = 1e-10
 
 
@@ -173,15 +173,15 @@ def maximize(
         store(points, (STEP, j), 0.0)
     active = status == OK
     status = where(active, _NOT_CONVERGED, status)
-    best, promise = splat(-np.inf), splat(0.0)
-    length = last_length = damping = flat_rounds = splat(0.0)
+    best, promise, room = splat(-np.inf), splat(0.0), splat(0.0)
+    length = last_length = damping = level = flat_rounds = splat(0.0)
     for _ in range(_ROUNDS):
         _move(space, size, length)
         likelihood = sweep(law, space, size, damping, size < 0)
         decrement, indefinite = newton_step(space, size, law.free_scale, 2 * ALIASED)
         moving, tau = _inspect(space, size, watched)
-        room = n + abs(load(space.total, 0))
         accepted = active & (likelihood >= best - 1e-11 * room)
+        room = where(accepted, n + abs(load(space.total, 0)), room)  # about the most left to gain
         stepping = accepted & ~indefinite & (decrement < 4.0 * room)
         safe_length = _accept(space, size, accepted, stepping)
 
@@ -198,10 +198,11 @@ def maximize(
         # A rejected step goes back to the top of the parabola through what is known of the line.
         top = 0.5 * promise * length / (promise * length + best - likelihood)
         shorter = length * minimum(maximum(0.1, top), 0.5)
-        eased = where(damping < _LEAST_DAMPING, 0.0, damping / 4.0)
-        raised = maximum(3.0 * damping, _FIRST_DAMPING)
-        damping = where(stepping, eased, where(accepted, raised, damping))
-        damping = where(active, damping, 0.0)
+        failed = ~stepping & (accepted | ~(top > 0.1))
+        raised = where(damping > 0.0, 3.0 * level, where(level > 0.0, level, room / (4 * n)))
+        level = where(failed, raised, where(stepping & (damping > 0.0), level / 3.0, level))
+        damped = failed | ((damping > 0.0) & ~(stepping & (decrement < _NEAR)))
+        damping = where(active & damped, level, 0.0)
         length = where(stepping, safe_length, where(accepted, 0.0, shorter))
         length = where(active, length, 0.0)
         best, promise = where(accepted, likelihood, best), where(stepping, decrement, promise)
