@@ -10,7 +10,7 @@ from daskdr.storage.folder import redact
 from daskdr.storage.ledger import Ledger, blank, unfinished
 from daskdr.storage.lock import run_lock
 from daskdr.storage.manifest import FORMAT_VERSION
-from daskdr.storage.staging import check_target, staged, store_kind
+from daskdr.storage.staging import check_target, remove_store, staged, store_kind
 
 __all__ = [
     "FORMAT_VERSION",
@@ -21,6 +21,7 @@ __all__ = [
     "create_array",
     "open_dataset",
     "redact",
+    "remove_store",
     "row_chunks",
     "run_lock",
     "seal",

@@ -94,9 +94,10 @@ def _pieces(span: range, size: int) -> Iterator[tuple[int, slice, slice]]:
         )
 
 
-def stored_sources(array: Any) -> dict[str, StoredArray]:
-    """The stored variables that a Dask array is computed from, by their keys in its graph."""
-    layers = array.dask.layers if hasattr(array, "dask") else {}
+def stored_sources(collection: Any) -> dict[str, StoredArray]:
+    """The stored variables that a Dask collection is computed from, by their keys in its graph."""
+    graph = collection.__dask_graph__() if hasattr(collection, "__dask_graph__") else None
+    layers = getattr(graph, "layers", {})
     found = {key: layers[key][key] for key in layers if key.startswith("original-stored-")}
     return {key: source for key, source in found.items() if isinstance(source, StoredArray)}
 
@@ -111,7 +112,9 @@ def row_chunks(array: Any) -> Iterator[np.ndarray]:
     if isinstance(array, np.ndarray):
         yield array
         return
+    from dask.local import get_sync
+
     stored = stored_array(array)
     edges = itertools.accumulate(array.chunks[0], initial=0)
     for i, (start, stop) in enumerate(itertools.pairwise(edges)):
-        yield array.blocks[i].compute(scheduler="sync") if stored is None else stored[start:stop]
+        yield array.blocks[i].compute(scheduler=get_sync) if stored is None else stored[start:stop]

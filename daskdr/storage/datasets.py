@@ -182,10 +182,9 @@ def _write_variables(
                 for index in layout.indices()
             )
     if lazy:
-        from daskdr.cluster import compute, reachable, visible
+        from daskdr.cluster import compute, reachable
 
-        here = not (reachable(folder.url) and all(map(visible, lazy.values())))
-        written = compute(*lazy.values(), label="Writing", locally=here)
+        written = compute(*lazy.values(), label="Writing", locally=not reachable(folder.url))
         checksums |= {name: "".join(each.flat) for name, each in zip(lazy, written, strict=True)}
     return checksums
 

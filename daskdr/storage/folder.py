@@ -117,6 +117,18 @@ class Folder:
             else:
                 path.unlink()
 
+    @contextmanager
+    def temporary(self, key: str) -> Iterator[None]:
+        """Afterwards remove a file, and the folders that were made only for it."""
+        absent = [path for path in Path(self.url, key).parents if not os.path.exists(path)]
+        try:
+            yield
+        finally:
+            with suppress(DaskdrError, OSError):
+                self.remove(key)
+                for path in absent:
+                    path.rmdir()
+
 
 class RemoteFolder(Folder):
     """A folder on any fsspec file system. Each process finds its own credentials for it."""

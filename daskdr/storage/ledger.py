@@ -4,7 +4,7 @@ import itertools
 import json
 import uuid
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from daskdr.storage.manifest import (
 )
 from daskdr.storage.records import BlockArray, Records, record_name
 from daskdr.storage.staging import UNFINISHED, check_target, clear
+from daskdr.version import build
 
 Region = dict[str, slice]
 
@@ -49,6 +50,7 @@ class Ledger:
     root: str
     blocks: dict[str, int]
     layouts: dict[str, Layout]  # of the variables that blocks fill
+    writer: str = field(default_factory=build)
 
     @classmethod
     def create(
@@ -163,6 +165,11 @@ class Ledger:
 
         ``arrays`` has every variable that blocks fill. Writing a region twice is harmless.
         """
+        if build() != self.writer:  # a worker that joined after the client's check
+            raise DaskdrError(
+                f"A worker has daskdr {build()}, and the client {self.writer}. "
+                "Install the same daskdr on every worker, and run again."
+            )
         if self.folder.read(f"{self.root}/open") is None:
             raise DaskdrError(
                 f"{self.folder.name} was removed or replaced while this run wrote to it, or a "

@@ -42,20 +42,14 @@ def run_lock(url: Url) -> Iterator[None]:
                 folder.write({key: json.dumps(note).encode()})
 
     heart = threading.Thread(target=beat, name="daskdr-lock", daemon=True)
-    was_absent = not os.path.exists(folder.url)
-    try:
+    with folder.temporary(key):
         _acquire(folder, key, json.dumps(note).encode())
         heart.start()
-        yield
-    finally:
-        stop.set()
-        if heart.is_alive():
+        try:
+            yield
+        finally:
+            stop.set()
             heart.join()
-        with suppress(DaskdrError):
-            folder.remove(key)
-        with suppress(OSError):  # a run that wrote nothing leaves nothing
-            for empty in (LOCKS, OWN, "") if was_absent else (LOCKS, OWN):
-                os.rmdir(f"{folder.url}/{empty}")
 
 
 def refuse_if_held(folder: Folder) -> None:

@@ -69,6 +69,11 @@ def _check_version(folder: Folder, version: Any) -> None:
         )
 
 
+def is_sealed(folder: Folder, manifest: bytes) -> bool:
+    """Whether a manifest is that of a store written whole, which no longer changes."""
+    return not _verified(folder, MANIFEST, manifest)["ledger"]
+
+
 def declared_kind(folder: Folder) -> str | None:
     """The kind that a folder's zarr attributes claim, unchecked. A newer format is refused."""
     try:

@@ -78,6 +78,14 @@ def clear(folder: Folder) -> None:
             folder.remove(key)
 
 
+def remove_store(url: Url) -> None:
+    """Delete a store, if there is one. What is not a store is a ``DaskdrError``."""
+    check_target(url, overwrite=True)
+    folder = Folder.at(url)
+    clear(folder)
+    folder.remove()
+
+
 @contextmanager
 def staged(url: Url, *, overwrite: bool = False) -> Iterator[str]:
     """Yield a place to write and ``seal`` a store, which then appears at ``url``.
