@@ -1,1 +1,43 @@
-"""The methods layer."""
+"""The reducers and baselines, and the engine that runs them in sample space.
+
+Give an object in place of a name to set options: ``Wavelet(family="db4", label="db4")``.
+"""
+
+from daskdr.methods.base import Method
+from daskdr.methods.baselines import Clinical, Null
+from daskdr.methods.custom import Custom
+from daskdr.methods.final import LinearModel, learn_model
+from daskdr.methods.plan import Plan, applicable_metrics, batch_size, check_plan
+from daskdr.methods.pls import DRPLS, MIPLS, MPLS, RMIPLS, RMPLS, RRWPLS, RWPLS
+from daskdr.methods.reducers import CPCR, PCA, SPCA, SPCR, CoxPLS, Univ, Wavelet
+from daskdr.methods.registry import METHODS, MethodLike, resolve_methods
+
+__all__ = [
+    "CPCR",
+    "DRPLS",
+    "METHODS",
+    "MIPLS",
+    "MPLS",
+    "PCA",
+    "RMIPLS",
+    "RMPLS",
+    "RRWPLS",
+    "RWPLS",
+    "SPCA",
+    "SPCR",
+    "Clinical",
+    "CoxPLS",
+    "Custom",
+    "LinearModel",
+    "Method",
+    "MethodLike",
+    "Null",
+    "Plan",
+    "Univ",
+    "Wavelet",
+    "applicable_metrics",
+    "batch_size",
+    "check_plan",
+    "learn_model",
+    "resolve_methods",
+]

@@ -1,0 +1,145 @@
+"""What a method is, and what it learns."""
+
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from daskdr.errors import DaskdrError
+from daskdr.kernels.models import Model
+from daskdr.kernels.survival import Floats
+from daskdr.methods.part import Part, Steps
+from daskdr.methods.selection import Chosen
+from daskdr.methods.space import DualWeights, GeneWeights, Space, Standard, Weights
+from daskdr.screening import Screener, resolve_screener
+
+Span = tuple[int, int]
+
+
+def function_name(function: object) -> str:
+    """What to call a user's function, or callable object."""
+    return getattr(function, "__name__", type(function).__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """Linear combinations of the standardised genes.
+
+    The model with K components uses the first K, unless ``spans`` says which. A method that fits
+    its own Cox model gives one component, whose coefficient is 1, and ``covariate_coef``.
+    """
+
+    scores: Floats  # components × (training samples, then test samples)
+    weights: Weights
+    spans: dict[int, Span] | None = None
+    covariate_coef: Floats | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def along(cls, summary: Standard, space: Space, duals: Floats) -> Self:
+        """Directions of a space, at unit length."""
+        duals = duals / space.lengths(duals)[:, None]
+        return cls(space.scores(duals), DualWeights(summary, duals))
+
+    @classmethod
+    def among(cls, chosen: Chosen, weights: Floats) -> Self:
+        """Columns of weights on the first of the chosen genes, at unit length."""
+        weights = weights / np.linalg.norm(weights, axis=0)
+        used = slice(len(weights))
+        return cls(weights.T @ chosen.values[used], GeneWeights(chosen.genes[used], weights))
+
+    def span(self, k: int) -> Span | None:
+        """The components of the model at K, or None if there are too few."""
+        if self.spans is not None:
+            return self.spans.get(k)
+        return (0, k) if k <= len(self.scores) else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """A way to turn the genes of a training part into a few components.
+
+    ``label`` names the method in results. By default it is the method's name, with the options
+    that were set.
+    """
+
+    name: ClassVar[str]
+    has_k: ClassVar[bool] = True
+    uses_covariates: ClassVar[bool] = True
+    always_cox: ClassVar[bool] = False
+    inner_parts: ClassVar[int] = 0  # folds of its own, which take memory like any other part
+
+    label: str = ""
+
+    def __post_init__(self) -> None:
+        self.check()
+        if not self.label:
+            changed = [
+                f"{option.name}={self._describe(option.name)}"
+                for option in fields(self)
+                if option.kw_only and getattr(self, option.name) != option.default
+            ]
+            options = f"({' '.join(changed)})" if changed else ""
+            object.__setattr__(self, "label", self.title() + options)
+
+    def title(self) -> str:
+        """How the default label begins."""
+        return self.name
+
+    def check(self) -> None:
+        """Refuse bad options."""
+
+    def check_size(self, n_samples: int, n_genes: int) -> None:
+        """Refuse a cohort that is too large."""
+
+    def held_floats(self, n_genes: int) -> float:
+        """The memory that its summaries take for a part, beyond a few n × n matrices."""
+        return 0
+
+    def learn(self, part: Part, ks: tuple[int, ...]) -> Steps[Components]:
+        """The components for these values of K, which rise."""
+        raise NotImplementedError
+
+    def settings(self) -> dict[str, Any]:
+        """All that defines the method, as JSON values."""
+        options = {option.name: self._describe(option.name) for option in fields(self)}
+        return {"name": self.name, **options}
+
+    def _describe(self, option: str) -> Any:
+        value = getattr(self, option)
+        if callable(value):
+            return function_name(value)
+        if isinstance(value, Screener | Model):
+            return repr(value)
+        return value.item() if isinstance(value, np.generic) else value
+
+    def require_count(self, option: str) -> None:
+        """The option, if given, is a whole number from 1."""
+        value = getattr(self, option)
+        if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
+            raise DaskdrError(
+                f"{self.name}: {option} must be a whole number from 1, not {value!r}."
+            )
+
+    def require_positive(self, option: str, most: float = np.inf) -> None:
+        """The option, if given, is a number above 0 and at most ``most``."""
+        value = getattr(self, option)
+        if value is not None and not (isinstance(value, Real) and 0 < float(value) <= most):
+            bound = f" and at most {most}" if most < np.inf else ""
+            raise DaskdrError(f"{self.name}: {option} must be above 0{bound}, not {value!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Screening(Method):
+    """A method that ranks genes: by the study's model, unless ``screen`` gives a screener."""
+
+    screen: Any = None
+
+    def check(self) -> None:
+        if self.screen is not None:
+            resolve_screener(self.screen)
+
+    def screener(self, part: Part) -> Screener:
+        """What ranks the genes of this part."""
+        return resolve_screener(part.model if self.screen is None else self.screen)

@@ -1,0 +1,26 @@
+"""The models without genes, which every method has to beat."""
+
+import numpy as np
+
+from daskdr.methods.base import Components, Method
+from daskdr.methods.part import Part, Steps
+from daskdr.methods.space import GeneWeights
+
+
+class Clinical(Method):
+    """The ``adjust`` covariates alone."""
+
+    name = "clinical"
+    has_k = False
+
+    def learn(self, part: Part, ks: tuple[int, ...]) -> Steps[Components]:
+        yield from ()
+        samples = len(part.split.train) + len(part.split.test)
+        return Components(np.empty((0, samples)), GeneWeights(np.arange(0), np.empty((0, 0))))
+
+
+class Null(Clinical):
+    """No predictors: everyone has the same risk."""
+
+    name = "null"
+    uses_covariates = False

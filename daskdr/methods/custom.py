@@ -1,0 +1,64 @@
+"""A user's own reducer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from daskdr.errors import DaskdrError
+from daskdr.kernels.survival import Flags, Floats
+from daskdr.methods.base import Components, Screening, function_name
+from daskdr.methods.part import Part, Steps
+from daskdr.methods.selection import Top, Usable
+
+_MOST_CELLS = 250_000_000  # 2 GB
+
+
+@dataclass(frozen=True, kw_only=True)
+class Custom(Screening):
+    """A reducer written as a function of the training part.
+
+    ``function(Z, time, event, k)`` gets the standardised training samples × genes, and returns
+    weights, genes × k or narrower; the model with K components takes the first K columns. It gets
+    every gene that varies, or with ``genes`` that many top-ranked ones, best first.
+    """
+
+    name = "custom"
+    function: Callable[[Floats, Floats, Flags, int], ArrayLike] = field(kw_only=False)
+    genes: int | None = None
+
+    def check(self) -> None:
+        super().check()
+        self.require_count("genes")
+        if not callable(self.function):
+            raise DaskdrError(f"custom: function must be callable, not {self.function!r}.")
+
+    def title(self) -> str:
+        return function_name(self.function)
+
+    def check_size(self, n_samples: int, n_genes: int) -> None:
+        if n_samples * min(self.genes or n_genes, n_genes) > _MOST_CELLS:
+            raise DaskdrError(
+                f"The reducer {self.label!r} would get more than 2 GB of genes at once. Give it "
+                "the top-ranked ones only, as in daskdr.methods.Custom(function, genes=5000)."
+            )
+
+    def learn(self, part: Part, ks: tuple[int, ...]) -> Steps[Components]:
+        wanted: Any = Top(self.screener(part), self.genes) if self.genes else Usable(part.n_genes)
+        chosen = yield from part.ask(wanted)
+        outcome = part.outcome
+        train = chosen.values[:, : len(outcome)].T.copy()
+        weights = np.asarray(
+            self.function(train, outcome.time.copy(), outcome.event.copy(), ks[-1]), np.float64
+        )
+        if weights.ndim not in (1, 2) or len(weights) != len(chosen.genes):
+            raise DaskdrError(
+                f"it gave weights of shape {weights.shape}, not one row for each of the "
+                f"{len(chosen.genes)} genes"
+            )
+        weights = weights.reshape(len(weights), -1)[:, : ks[-1]]
+        if not (np.isfinite(weights).all() and weights.any(axis=0).all()):
+            raise DaskdrError("it gave a column of weights that is all 0, or not finite")
+        return Components.among(chosen, weights)

@@ -1,0 +1,210 @@
+"""Reducers built on principal components or on the top-ranked genes."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from daskdr.errors import DaskdrError
+from daskdr.kernels.survival import Floats, Outcome
+from daskdr.methods.base import Components, Method, Screening
+from daskdr.methods.part import Part, Steps
+from daskdr.methods.selection import Top, best_rows
+from daskdr.methods.space import Leading, Standard
+from daskdr.screening import resolve_screener
+
+
+def _principal(part: Part, genes: Standard, k: int) -> Steps[Components]:
+    space = yield from part.ask(genes)
+    return Components.along(genes, space, space.leading(k))
+
+
+def _leading(method: Screening, part: Part, count: int) -> Steps[Standard]:
+    """The space of the top-ranked genes."""
+    screener = method.screener(part)
+    top = yield from part.ask(Top(screener, count, with_values=False))
+    last = (top.statistic[-1], top.genes[-1]) if len(top.genes) else (np.inf, -1)
+    return Leading(screener, len(top.genes), *last)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PCA(Method):
+    """The first K principal components."""
+
+    name = "pca"
+
+    def learn(self, part: Part, ks: tuple[int, ...]) -> Steps[Components]:
+        return _principal(part, Standard(), ks[-1])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Univ(Screening):
+    """The K top-ranked genes."""
+
+    name = "univ"
+
+    def learn(self, part: Part, ks: tuple[int, ...]) -> Steps[Components]:
+        top = yield from part.ask(Top(self.screener(part), ks[-1]))
+        return Components.among(top, np.eye(len(top.genes)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class SPCR(Screening):
+    """Principal components of the top-ranked ``share`` of the genes, rounded up."""
+
+    name = "spcr"
+    share: float = 0.2
+
+    def check(self) -> None:
+        super().check()
+        self.require_positive("share", most=1)
+
+    def held_floats(self, n_genes: int) -> float:
+        return 2 * self.share * n_genes
+
+    def learn(self, part: Part, ks: tuple[int, ...]) -> Steps[Components]:
+        genes = yield from _leading(self, part, math.ceil(self.share * part.n_genes * (1 - 1e-12)))
+        return (yield from _principal(part, genes, ks[-1]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CPCR(Screening):
+    """The K top-ranked among all principal components."""
+
+    name = "cpcr"
+
+    def learn(self, part: Part, ks: tuple[int, ...]) -> Steps[Components]:
+        space = yield from part.ask(Standard())
+        values, vectors = space.spectrum
+        statistic = part.statistic(self.screener(part), np.sqrt(values)[:, None] * vectors)
+        return Components.along(Standard(), space, vectors[best_rows(statistic, ks[-1])])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preselecting(Screening):
+    """A reducer of a fixed number of top-ranked ``genes``, by default ⌊n / log n⌋.
+
+    With ``variance``, K stops rising at the number of principal components that explain that
+    share of those genes' variance.
+    """
+
+    genes: int | None = None
+    variance: float | None = None
+
+    def check(self) -> None:
+        super().check()
+        self.require_count("genes")
+        self.require_positive("variance", most=1)
+
+    def count(self, part: Part) -> int:
+        """How many genes are kept."""
+        n = len(part.outcome)
+        return self.genes or int(n / math.log(n))
+
+    def reduce(self, part: Part, k: int) -> Steps[Components]:
+        """Up to ``k`` components of the kept genes."""
+        raise NotImplementedError
+
+    def learn(self, part: Part, ks: tuple[int, ...]) -> Steps[Components]:
+        if self.variance is None:
+            return (yield from self.reduce(part, ks[-1]))
+        space = yield from part.ask((yield from _leading(self, part, self.count(part))))
+        values = space.spectrum[0]
+        cap = int(np.searchsorted(values.cumsum(), self.variance * values.sum() * (1 - 1e-12))) + 1
+        found = yield from self.reduce(part, min(cap, ks[-1]))
+        spans = {k: span for k in ks if (span := found.span(min(k, cap)))}
+        return replace(found, spans=spans, details={"k_for_variance": cap})
+
+
+@dataclass(frozen=True, kw_only=True)
+class SPCA(Preselecting):
+    """Supervised principal components (Bair and Tibshirani 2004)."""
+
+    name = "spca"
+
+    def reduce(self, part: Part, k: int) -> Steps[Components]:
+        return (yield from _principal(part, (yield from _leading(self, part, self.count(part))), k))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoxPLS(Preselecting):
+    """PLS-Cox: a weight is the Cox coefficient of a deflated gene beside the earlier components."""
+
+    name = "coxpls"
+
+    def reduce(self, part: Part, k: int) -> Steps[Components]:
+        top = yield from part.ask(Top(self.screener(part), self.count(part)))
+        cox = resolve_screener(replace(part.model, name="cox"))
+        outcome = Outcome.plain(part.outcome.time, part.outcome.event)
+        rest = top.values[:, : len(outcome)].copy()
+        weights = loadings = np.empty((len(rest), 0))
+        for _ in range(min(k, len(rest))):
+            rest[np.abs(rest).max(axis=1) < 1e-9] = 0  # all that is left of these is rounding
+            weight = np.nan_to_num(cox.prepare(outcome)(rest)["coef"])
+            if not weight.any():
+                break
+            score = weight @ rest
+            weights = np.column_stack([weights, weight - weights @ (weight @ loadings)])
+            loadings = np.column_stack([loadings, rest @ score / (score @ score)])
+            rest -= np.outer(loadings[:, -1], score)
+            outcome = replace(outcome, covariates=np.column_stack([outcome.covariates, score]))
+        return Components.among(top, weights)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wavelet(Screening):
+    """Approximation coefficients of the top 2^level · K genes, in rank order (Farhadian et al.).
+
+    ``family`` is any discrete wavelet of PyWavelets, applied with periodization. ``align`` first
+    flips each gene to the direction of risk, so that neighbours cannot cancel.
+    """
+
+    name = "wavelet"
+    family: str = "haar"
+    level: int = 1
+    align: bool = False
+
+    def check(self) -> None:
+        import pywt
+
+        super().check()
+        self.require_count("level")
+        if self.family not in pywt.wavelist(kind="discrete"):
+            raise DaskdrError(
+                f"Unknown wavelet family {self.family!r}. Use a discrete wavelet of PyWavelets, "
+                "such as haar, db4, sym5, coif1 or bior2.2."
+            )
+
+    def learn(self, part: Part, ks: tuple[int, ...]) -> Steps[Components]:
+        width = 2**self.level
+        top = yield from part.ask(Top(self.screener(part), width * ks[-1]))
+        possible = tuple(k for k in ks if width * k <= len(top.genes))
+        weights, spans = _filters(self.family, self.level, possible)
+        if self.align:
+            values = top.values[: len(weights), : len(part.outcome)]
+            coef = resolve_screener(part.model).prepare(part.outcome)(values)["coef"]
+            weights = weights * np.where((coef < 0) != part.model.is_aft, -1, 1)[:, None]
+        return replace(Components.among(top, weights), spans=spans)
+
+
+@lru_cache(maxsize=64)
+def _filters(
+    family: str, level: int, ks: tuple[int, ...]
+) -> tuple[Floats, dict[int, tuple[int, int]]]:
+    """Columns of weights on the genes in rank order, and those that belong to each K."""
+    import pywt
+
+    def approximation(k: int) -> Floats:
+        signal = np.eye(2**level * k)
+        for _ in range(level):
+            signal = pywt.dwt(signal, family, mode="periodization")[0]
+        return np.pad(signal, ((0, 2**level * (ks[-1] - k)), (0, 0)))
+
+    if not ks:
+        return np.empty((0, 0)), {}
+    if pywt.Wavelet(family).dec_len == 2:  # Haar: more genes only add columns
+        return approximation(ks[-1]), {k: (0, k) for k in ks}
+    stops = np.cumsum(ks).tolist()
+    spans = {k: (stop - k, stop) for k, stop in zip(ks, stops, strict=True)}
+    return np.hstack([approximation(k) for k in ks]), spans

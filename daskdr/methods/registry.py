@@ -1,0 +1,69 @@
+"""Methods by name. A new method is a subclass of ``Method`` and an entry here."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields
+from typing import Any
+
+from daskdr.errors import DaskdrError, listing, unknown
+from daskdr.methods.base import Method
+from daskdr.methods.baselines import Clinical, Null
+from daskdr.methods.custom import Custom
+from daskdr.methods.pls import DRPLS, MIPLS, MPLS, RMIPLS, RMPLS, RRWPLS, RWPLS
+from daskdr.methods.reducers import CPCR, PCA, SPCA, SPCR, CoxPLS, Univ, Wavelet
+
+MethodLike = str | Method | Mapping[str, Any] | Callable[..., Any]
+
+METHODS: dict[str, type[Method]] = {
+    method.name: method
+    for method in (
+        *(PCA, Univ, SPCR, CPCR, SPCA, CoxPLS, Wavelet),
+        *(MIPLS, RWPLS, MPLS, RMIPLS, RRWPLS, RMPLS, DRPLS),
+        *(Null, Clinical),
+    )
+}
+_DEFAULT = ("pca", "spca", "rmpls", "null")
+
+
+def resolve_methods(
+    specs: MethodLike | Iterable[MethodLike] | None, *, adjusted: bool = False
+) -> tuple[Method, ...]:
+    """Methods from names, objects, tables of a ``name`` and options, or a user's functions.
+
+    None gives the default set, which includes ``clinical`` if the study is ``adjusted``.
+
+    >>> [m.label for m in resolve_methods(["pca", {"name": "wavelet", "level": 2}])]
+    ['pca', 'wavelet(level=2)']
+    """
+    if specs is None:
+        specs = (*_DEFAULT, "clinical") if adjusted else _DEFAULT
+    if isinstance(specs, str | Mapping) or not isinstance(specs, Iterable):
+        specs = [specs]
+    methods = tuple(map(_method, specs))
+    if not methods:
+        raise DaskdrError(f"No method was given. Choose from: {listing(METHODS, 30)}.")
+    repeated = [label for label, count in Counter(m.label for m in methods).items() if count > 1]
+    if repeated:
+        raise DaskdrError(
+            f"More than one method is called {listing(repeated)}. "
+            "Name each once, or give each its own label."
+        )
+    return methods
+
+
+def _method(spec: MethodLike) -> Method:
+    if isinstance(spec, Method):
+        return spec
+    if isinstance(spec, type) and issubclass(spec, Method):
+        return spec()
+    if callable(spec):
+        return Custom(spec)
+    options = dict(spec) if isinstance(spec, Mapping) else {"name": spec}
+    name = options.pop("name", None)
+    kind = METHODS.get(str(name).strip().lower()) if name else None
+    if kind is None:
+        raise unknown("method", name, METHODS)
+    known = [option.name for option in fields(kind)]
+    for option in options.keys() - known:
+        raise unknown(f"option of {kind.name}", option, known)
+    return kind(**options)

@@ -1,0 +1,236 @@
+"""The training samples as points in gene space, held on the smaller side.
+
+PCA, PLS and ridge need only inner products between samples. With F the genes × samples matrix that
+a method learns from, a direction in gene space is ``F @ a`` for a *dual* vector a of length n.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from daskdr.kernels.pls import pls_duals
+from daskdr.kernels.survival import Floats, Indices
+from daskdr.methods.part import Chunk
+from daskdr.screening import Screener
+
+_ZERO_EIGENVALUE = 1e-11  # relative to the largest
+_LANCZOS_FROM = 600  # the size from which a few eigenvectors are cheaper than all
+
+
+class Rows(NamedTuple):
+    """What a chunk adds to a space."""
+
+    places: Indices | slice  # in the chunk
+    scale: Floats | float  # a column that has multiplied the standardised genes below
+    learn: Floats  # F
+    train: Floats  # what the directions are applied to
+    test: Floats
+
+
+class Space:
+    """What methods compute from a space. Duals and scores are rows."""
+
+    def __add__(self, later: Any) -> Self:
+        raise NotImplementedError
+
+    def scores(self, duals: Floats) -> Floats:
+        """The training samples and then the test samples, along each direction."""
+        raise NotImplementedError
+
+    def lengths(self, duals: Floats) -> Floats:
+        """The length of each direction."""
+        raise NotImplementedError
+
+    def pls(self, response: Floats, k: int) -> Floats:
+        """The duals of up to ``k`` PLS components."""
+        raise NotImplementedError
+
+    @property
+    def _square(self) -> Floats:
+        """The smaller of F'F and FF'."""
+        raise NotImplementedError
+
+    def _to_samples(self, vectors: Floats, values: Floats) -> Floats:
+        """Unit eigenvectors of F'F, from those of ``_square``."""
+        return vectors
+
+    @cached_property
+    def spectrum(self) -> tuple[Floats, Floats]:
+        """The non-zero eigenvalues of F'F, largest first, and its unit eigenvectors as rows."""
+        return self._ordered(*np.linalg.eigh(self._square))
+
+    def leading(self, k: int) -> Floats:
+        """The first ``k`` of those eigenvectors."""
+        size = len(self._square)
+        if size < _LANCZOS_FROM or 10 * k > size or not self._square.any():
+            return self.spectrum[1][:k]
+        from scipy.sparse.linalg import eigsh
+
+        start = np.random.default_rng(0).standard_normal(size)
+        return self._ordered(*eigsh(self._square, k, which="LA", v0=start))[1]
+
+    def _ordered(self, values: Floats, columns: Floats) -> tuple[Floats, Floats]:
+        order = np.argsort(-values)
+        order = order[values[order] > _ZERO_EIGENVALUE * values.max(initial=0)]
+        vectors = self._to_samples(columns.T[order], values[order])
+        peaks = vectors[np.arange(len(order)), np.abs(vectors).argmax(axis=1)]
+        return values[order], vectors * np.sign(peaks)[:, None]
+
+
+@dataclass(eq=False)
+class Wide(Space):
+    """More genes than samples: inner products, which add over chunks."""
+
+    gram: Floats  # n × n
+    cross: Floats  # n × (n + test samples)
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        gram = rows.learn.T @ rows.learn
+        train = gram if rows.train is rows.learn else rows.learn.T @ rows.train
+        return cls(gram, np.hstack([train, rows.learn.T @ rows.test]))
+
+    def __add__(self, later: Self) -> Self:
+        return type(self)(self.gram + later.gram, self.cross + later.cross)
+
+    def scores(self, duals: Floats) -> Floats:
+        return duals @ self.cross
+
+    def lengths(self, duals: Floats) -> Floats:
+        return np.sqrt(np.vecdot(duals @ self.gram, duals))
+
+    def pls(self, response: Floats, k: int) -> Floats:
+        n = len(response)
+        return pls_duals(self.gram, response, k, np.full(n, n**-0.5))
+
+    @property
+    def _square(self) -> Floats:
+        return self.gram
+
+
+@dataclass(eq=False)
+class Narrow(Space):
+    """Fewer genes than samples: the genes themselves."""
+
+    learn: Floats  # genes × n
+    values: Floats  # genes × (n + test samples)
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        return cls(rows.learn, np.hstack([rows.train, rows.test]))
+
+    def __add__(self, later: Self) -> Self:
+        return type(self)(
+            np.vstack([self.learn, later.learn]), np.vstack([self.values, later.values])
+        )
+
+    def scores(self, duals: Floats) -> Floats:
+        return duals @ self.learn.T @ self.values
+
+    def lengths(self, duals: Floats) -> Floats:
+        return np.linalg.norm(duals @ self.learn.T, axis=1)
+
+    def pls(self, response: Floats, k: int) -> Floats:
+        # Among the eigenvectors, what no gene can explain is gone and cannot drown the rest.
+        values, vectors = self.spectrum
+        inside = vectors @ (response - response.mean())
+        return pls_duals(np.diag(values), inside, k, np.zeros(len(values))) @ vectors
+
+    @cached_property
+    def _square(self) -> Floats:
+        return self.learn @ self.learn.T
+
+    def _to_samples(self, vectors: Floats, values: Floats) -> Floats:
+        return vectors @ self.learn / np.sqrt(values)[:, None]
+
+
+class Weights(Protocol):
+    """A recipe for the weight matrix W, on the standardised genes."""
+
+    def of(self, chunk: Chunk) -> Floats:
+        """The chunk's rows of W."""
+
+
+@dataclass(frozen=True)
+class Standard:
+    """The space of all standardised genes, as a summary. Subclasses alter its rows."""
+
+    def rows(self, chunk: Chunk) -> Rows:
+        return scaled_rows(chunk, slice(None))
+
+    def size(self, n_genes: int) -> int:
+        """How many genes it holds at most."""
+        return n_genes
+
+    def of(self, chunk: Chunk) -> Space:
+        narrow = self.size(chunk.part.n_genes) < len(chunk.part.outcome)
+        return (Narrow if narrow else Wide).of(self.rows(chunk))
+
+    def merge(self, earlier: Space, later: Space) -> Space:
+        return earlier + later
+
+
+def scaled_rows(chunk: Chunk, places: Indices | slice, scale: Floats | None = None) -> Rows:
+    """Some standardised genes of a chunk, each times its ``scale``."""
+    train, test = chunk.z.train[places], chunk.z.test[places]
+    if scale is None:
+        return Rows(places, 1.0, train, train, test)
+    train = train * scale[:, None]
+    return Rows(places, scale[:, None], train, train, test * scale[:, None])
+
+
+@dataclass(frozen=True)
+class Ranks(Standard):
+    """Directions are learnt from the genes' ranks, and applied to their values."""
+
+    def rows(self, chunk: Chunk) -> Rows:
+        return super().rows(chunk)._replace(learn=chunk.ranks)
+
+
+@dataclass(frozen=True)
+class Leading(Standard):
+    """The ``count`` top-ranked genes, known by the statistic and the place of the last."""
+
+    screener: Screener
+    count: int
+    statistic: float
+    gene: int
+
+    def rows(self, chunk: Chunk) -> Rows:
+        statistic = chunk.statistic(self.screener)
+        tied = (statistic == self.statistic) & (chunk.genes <= self.gene)
+        return scaled_rows(chunk, np.flatnonzero((statistic > self.statistic) | tied))
+
+    def size(self, n_genes: int) -> int:
+        return self.count
+
+
+@dataclass(frozen=True, eq=False)
+class DualWeights:
+    """W as directions of a space."""
+
+    space: Standard
+    duals: Floats
+
+    def of(self, chunk: Chunk) -> Floats:
+        rows = self.space.rows(chunk)
+        weights = np.zeros((len(chunk.genes), len(self.duals)))
+        weights[rows.places] = rows.learn @ self.duals.T * rows.scale
+        return weights
+
+
+@dataclass(frozen=True, eq=False)
+class GeneWeights:
+    """W as its few rows that are not 0."""
+
+    genes: Indices
+    rows: Floats
+
+    def of(self, chunk: Chunk) -> Floats:
+        places = self.genes - chunk.genes[0]
+        inside = (places >= 0) & (places < len(chunk.genes))
+        weights = np.zeros((len(chunk.genes), self.rows.shape[1]))
+        weights[places[inside]] = self.rows[inside]
+        return weights

@@ -1,0 +1,111 @@
+"""One trial: learn on a training part, then score on samples held out from it."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from daskdr.kernels.metrics import METRICS, default_horizon, make_curves, needs_curves, score
+from daskdr.kernels.status import Status
+from daskdr.kernels.survival import Codes, Flags, Floats, Indices, Outcome
+from daskdr.methods.base import Components, Method
+from daskdr.methods.part import Part, Steps
+from daskdr.methods.passes import together
+from daskdr.methods.plan import Plan
+from daskdr.methods.second_stage import SecondStage
+from daskdr.methods.splits import Split, inner_splits
+
+
+class Scores(NamedTuple):
+    """Arrays over (method, k)."""
+
+    values: dict[str, Floats]
+    status: Codes
+    fitted: Flags  # which depends on the training part alone
+
+
+def learn(part: Part, plan: Plan) -> Steps[SecondStage]:
+    """Run every method on a part. One that raises does not stop the others."""
+    learnt = yield from together(_guarded(method, part, plan) for method in plan.methods)
+    return SecondStage(plan.methods, learnt, plan.k, plan.model)
+
+
+def _guarded(method: Method, part: Part, plan: Plan) -> Steps[Components | Exception]:
+    try:
+        found = yield from method.learn(part, plan.k)
+    except Exception as error:  # a user's method may raise anything
+        return error
+    # Under reduce-first every method's second stage is fitted again on each training part.
+    return found if plan.protocol == "nested" else replace(found, covariate_coef=None)
+
+
+class Trial(NamedTuple):
+    """A split, with what to do on it."""
+
+    split: Split
+    plan: Plan
+    horizon: float
+
+    def run(self, outcome: Outcome, n_genes: int) -> Steps[tuple[Scores, SecondStage]]:
+        """Learn everything on the training part, and score."""
+        n = len(self.split.train)
+        part = Part(self.split, outcome.take(self.split.train), self.plan.model, n_genes)
+        stage = yield from learn(part, self.plan)
+        return self.assess(stage, outcome, slice(n), slice(n, None)), stage
+
+    def assess(
+        self, stage: SecondStage, outcome: Outcome, train: Indices | slice, test: Indices | slice
+    ) -> Scores:
+        """Fit and score the second stage. ``train`` and ``test`` are columns of its scores."""
+        training, testing = outcome.take(self.split.train), outcome.take(self.split.test)
+        metrics = [name for name in self.plan.metrics if METRICS[name].needs != "truth"]
+        values = {name: np.full(stage.status.shape, np.nan) for name in metrics}
+        status, fit_status = stage.status.copy(), stage.status.copy()
+        for models in stage.fit(training, train):
+            curves = None
+            if needs_curves(metrics):
+                seen = models.risks(stage.scores[:, train], training)
+                curves = make_curves(models.model, training, seen, models.intercept, models.scale)
+            risks = models.risks(stage.scores[:, test], testing)
+            found, scored = score(testing, risks, curves, self.horizon, metrics)
+            models.fill(fit_status, models.status)
+            models.fill(status, np.where(models.status == Status.OK, scored, models.status))
+            for name in metrics:
+                models.fill(values[name], found[name])
+        return Scores(values, status, fit_status == Status.OK)
+
+
+def tuning_trials(outcome: Outcome, split: Split, plan: Plan) -> list[Trial]:
+    """The inner folds that choose K for a split. Under ``nested`` only methods with a K take part."""
+    if not plan.tunes:
+        return []
+    training = outcome.take(split.train)
+    methods = tuple(m for m in plan.methods if m.has_k or plan.protocol != "nested")
+    inner_plan = replace(plan, methods=methods, metrics=(plan.tune_by,))
+    horizon = plan.horizon or default_horizon(training.time)
+    folds = inner_splits(training, split.seed, plan.inner_folds)
+    return [Trial(split.within(inner), inner_plan, horizon) for inner in folds]
+
+
+def choose_k(plan: Plan, inner: list[Scores], fitted: Flags) -> Indices:
+    """For each method, the place of its K in ``plan.k``, or -1 if none can be chosen.
+
+    The best mean over the inner folds wins, and a tie takes the smaller K. Only a K that could be
+    fitted on the whole training part is eligible, and of those only one scored in the most folds,
+    since a mean that leaves out a K's worst folds would flatter it.
+    """
+    has_k = np.array([method.has_k and len(plan.k) > 1 for method in plan.methods])
+    chosen = np.where(has_k, -1, 0)
+    if not inner:
+        return chosen
+    values = np.array([scores.values[plan.tune_by] for scores in inner])
+    if values.shape[1] == len(has_k):
+        values = values[:, has_k]
+    counts = np.isfinite(values).sum(axis=0) * fitted[has_k]
+    mean = np.nansum(values, axis=0) / np.maximum(counts, 1)
+    loss = {"higher": -mean, "lower": mean, "one": abs(mean - 1)}[METRICS[plan.tune_by].better]
+    loss = np.where(counts == counts.max(axis=1, keepdims=True), loss, np.inf)
+    best = loss.min(axis=1, keepdims=True)
+    first = np.argmax(loss <= best + 1e-10 * abs(best), axis=1)
+    chosen[has_k] = np.where(counts.any(axis=1), first, -1)
+    return chosen
