@@ -9,6 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from daskdr.errors import DaskdrError, unknown
+from daskdr.kernels.ipcw import ipcw_statistics
+from daskdr.kernels.kendall import kendall_statistics
+from daskdr.kernels.marginal import Timeline, variances
 from daskdr.kernels.models import AFT_MODELS, MODELS, Model
 from daskdr.kernels.status import Status
 from daskdr.kernels.survival import Block, Flags, Floats, GeneFits, Outcome
@@ -57,9 +60,7 @@ class Screener:
         if self.function is not None:
             return partial(_apply_function, self, outcome)
         if self.model is None:
-            from daskdr.kernels.model_free import score_genes
-
-            return partial(score_genes, self.label, outcome, self.bandwidth)
+            return partial(_model_free, self._statistic(outcome))
         if self.model.is_aft:
             from daskdr.kernels.aft import AftGenes
 
@@ -68,6 +69,14 @@ class Screener:
 
         genes = CoxScoreGenes if self.label == "cox-score" else CoxGenes
         return partial(_wald, genes(outcome, self.model))
+
+    def _statistic(self, outcome: Outcome) -> Callable[[Block], GeneFits]:
+        if self.label == "variance":
+            return variances
+        timeline = Timeline.of(outcome)
+        if self.label == "kendall":
+            return partial(kendall_statistics, timeline)
+        return partial(ipcw_statistics, timeline, self.bandwidth, self.label == "ipcw-rank")
 
 
 def resolve_screener(
@@ -115,12 +124,15 @@ def _wald(fit: Callable[[Block], GeneFits], block: Block) -> Columns:
     return {"statistic": np.abs(fits.coef / fits.se), **fits._asdict()}
 
 
+def _model_free(score: Callable[[Block], GeneFits], block: Block) -> Columns:
+    fits = score(block)
+    return {"statistic": fits.coef, "n": fits.n, "status": fits.status}
+
+
 def _apply_function(screener: Screener, outcome: Outcome, block: Block) -> Columns:
     """Call the user's function on copies, and only on the genes that can be used."""
-    from daskdr.kernels.model_free import score_genes
-
     assert screener.function is not None
-    columns = score_genes("variance", outcome, None, block)
+    columns = _model_free(variances, block)
     usable = np.flatnonzero(columns["status"] == Status.OK)
     if not len(usable):
         return columns

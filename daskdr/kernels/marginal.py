@@ -1,0 +1,80 @@
+"""What the model-free screeners share, and the simplest of them: the variance.
+
+Each gives ``GeneFits`` with its statistic in place of ``coef``, and no standard error.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from daskdr.kernels.jit import helper, kernel
+from daskdr.kernels.simd import WIDTH, Lanes, load, splat, where
+from daskdr.kernels.status import Status
+from daskdr.kernels.survival import Block, Flags, Floats, GeneFits, Indices, Outcome
+from daskdr.kernels.tiles import (
+    Source,
+    aligned,
+    fit_block,
+    gather,
+    standardize,
+    tile_rows,
+    write_fits,
+)
+
+_OK, _NO_EVENTS = float(Status.OK), float(Status.NO_EVENTS)
+_NONE = float("nan")
+
+
+class Timeline(NamedTuple):
+    """Samples in time order, with deaths before the censorings of the same time."""
+
+    rows: Indices  # each sample's place in that order
+    event: Flags
+    deaths: Indices  # the places of the deaths
+    bounds: Indices  # where each distinct time begins, and then n
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> Self:
+        order = np.lexsort((~outcome.event, outcome.time))
+        event = outcome.event[order]
+        starts = np.unique(outcome.time[order], return_index=True)[1]
+        return cls(tile_rows(order), event, np.flatnonzero(event), np.append(starts, len(order)))
+
+
+@helper
+def sum_of_squares(x: Floats) -> Lanes:
+    """Of each lane of a tile."""
+    total = splat(0.0)
+    for i in range(len(x)):
+        total += load(x, i) * load(x, i)
+    return total
+
+
+@helper
+def require_deaths(status: Lanes, present: Floats, deaths: Indices) -> Lanes:
+    """Mark the genes that have no value at any death."""
+    seen = splat(0.0)
+    for i in deaths:
+        seen += load(present, i)
+    return where((status == _OK) & (seen == 0.0), _NO_EVENTS, status)
+
+
+@helper
+def write_statistic(fits: GeneFits, first: int, value: Lanes, count: Lanes, status: Lanes) -> None:
+    """Write the results of the tile that starts at gene ``first``."""
+    write_fits(fits, first, value, splat(_NONE), count, status)
+
+
+@kernel
+def _variances(source: Source, fits: GeneFits, rows: Indices, tiles: Floats) -> None:
+    x, present = tiles[0], tiles[1]
+    for first in range(0, source.genes, WIDTH):
+        gather(source, first, rows, x)
+        span, count, status = standardize(x, present)
+        write_statistic(fits, first, sum_of_squares(x) * span * span / (count - 1.0), count, status)
+
+
+def variances(block: Block) -> GeneFits:
+    """Each gene's variance over the values that are present, with divisor n − 1."""
+    n = block.shape[1]
+    return fit_block(_variances, block, n, np.arange(n), aligned((2, n, WIDTH)))
