@@ -8,10 +8,10 @@ from daskdr.kernels.censoring import DEATHS_AT_ONCE, global_censoring, local_cen
 from daskdr.kernels.elementary import exp, log
 from daskdr.kernels.jit import helper, kernel
 from daskdr.kernels.marginal import Timeline, require_deaths, sum_of_squares, write_statistic
-from daskdr.kernels.ranks import rank_tile, sorting_network
+from daskdr.kernels.ranks import aligned, rank_tile, sorting_network
 from daskdr.kernels.simd import WIDTH, Lanes, load, splat, sqrt, where
 from daskdr.kernels.survival import Block, Floats, GeneFits, Indices
-from daskdr.kernels.tiles import Source, aligned, fit_block, gather, standardize
+from daskdr.kernels.tiles import Source, fit_block, gather, standardize
 
 _BANDWIDTH_FACTOR = 2.78  # times n^(−1/5): the normal reference rule for this kernel
 

@@ -10,10 +10,10 @@ import numpy as np
 from daskdr.kernels.censoring import global_censoring
 from daskdr.kernels.jit import helper, kernel
 from daskdr.kernels.marginal import Timeline, require_deaths, write_statistic
-from daskdr.kernels.ranks import rank_tile, sorting_network
+from daskdr.kernels.ranks import aligned, rank_tile, sorting_network
 from daskdr.kernels.simd import WIDTH, load, store
 from daskdr.kernels.survival import Block, Floats, GeneFits, Indices
-from daskdr.kernels.tiles import Source, aligned, fit_block, gather, standardize
+from daskdr.kernels.tiles import Source, fit_block, gather, standardize
 
 _BITS = 3  # of a rank, that choose among a node's eight branches
 _SIGNS = np.sign(np.subtract.outer(np.arange(8.0), np.arange(8.0)))

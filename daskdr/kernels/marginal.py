@@ -8,18 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from daskdr.kernels.jit import helper, kernel
+from daskdr.kernels.ranks import aligned
 from daskdr.kernels.simd import WIDTH, Lanes, load, splat, where
 from daskdr.kernels.status import Status
 from daskdr.kernels.survival import Block, Flags, Floats, GeneFits, Indices, Outcome
-from daskdr.kernels.tiles import (
-    Source,
-    aligned,
-    fit_block,
-    gather,
-    standardize,
-    tile_rows,
-    write_fits,
-)
+from daskdr.kernels.tiles import Source, fit_block, gather, standardize, tile_rows, write_fits
 
 _OK, _NO_EVENTS = float(Status.OK), float(Status.NO_EVENTS)
 _NONE = float("nan")

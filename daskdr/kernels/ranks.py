@@ -1,5 +1,6 @@
 """Mid-ranks of genes, from a sorting network that sorts eight genes at once without a branch."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -8,6 +9,14 @@ from numpy.typing import ArrayLike
 from daskdr.kernels.jit import helper, kernel
 from daskdr.kernels.simd import WIDTH, lane, load, maximum, minimum, splat, sqrt, store, where
 from daskdr.kernels.survival import Block, Floats, Indices
+
+
+def aligned(shape: tuple[int, ...]) -> Floats:
+    """Zeros that start on a cache line, so that no row of lanes straddles two."""
+    size = math.prod(shape)
+    spare = np.zeros(size + WIDTH)
+    start = -spare.__array_interface__["data"][0] // spare.itemsize % WIDTH
+    return spare[start : start + size].reshape(shape)
 
 
 @lru_cache(maxsize=32)
@@ -89,7 +98,7 @@ def standard_ranks(block: Block) -> Floats:
     """
     genes = np.array(block, np.float64, order="C")
     n = genes.shape[1]
-    _standard_ranks(genes, sorting_network(n), np.zeros((n, WIDTH)), np.empty((3, n, WIDTH)))
+    _standard_ranks(genes, sorting_network(n), aligned((n, WIDTH)), aligned((3, n, WIDTH)))
     return genes
 
 
