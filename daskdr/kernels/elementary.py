@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from daskdr.kernels.jit import inline
 from daskdr.kernels.simd import Lanes, exponent_field, maximum, minimum, to_exponent
 
@@ -11,6 +13,11 @@ _TWO_52 = 2.0**52
 # Adding this rounds a number to an integer, and leaves it, with the bias, in the lowest bits.
 _ROUNDER = 1.5 * _TWO_52 + 1023
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13))
+_EXP2_FIT = tuple(
+    np.polynomial.Chebyshev.interpolate(np.exp2, 7, (-0.5, 0.5))
+    .convert(kind=np.polynomial.Polynomial)
+    .coef.tolist()
+)
 _ATANH_SERIES = tuple(2 / (2 * power + 1) for power in range(10))
 
 
@@ -32,6 +39,13 @@ def exp(x: Lanes) -> Lanes:
     power = rounded - _ROUNDER
     rest = x - power * _LN2_HIGH - power * _LN2_LOW
     return polynomial(rest, _EXP_SERIES) * to_exponent(rounded)
+
+
+@inline
+def quick_exp2(x: Lanes) -> Lanes:
+    """2 to the power of ``x``, to 1e-10, in half the time. ``x`` must be within ±1000."""
+    rounded = x + _ROUNDER
+    return polynomial(x - (rounded - _ROUNDER), _EXP2_FIT) * to_exponent(rounded)
 
 
 @inline

@@ -46,6 +46,11 @@ class Source(NamedTuple):
     itemsize: int
 
 
+def source_of(block: Block) -> Source:
+    """Where a float32 or float64 block lies. The caller keeps the block alive."""
+    return Source(block.ctypes.data, len(block), block.strides[0], block.strides[1], block.itemsize)
+
+
 def fit_block(fit_part: Callable[..., None], block: Block, samples: int, *args: Any) -> GeneFits:
     """Fit every gene of a block with the kernel ``fit_part(source, fits, *args)``.
 
@@ -59,9 +64,8 @@ def fit_block(fit_part: Callable[..., None], block: Block, samples: int, *args: 
     step = genes + 1 if readable else WIDTH * (1 + _CONVERTED_CELLS // (WIDTH * samples + 1))
     for start in range(0, genes, step):
         part = block if readable else block[start : start + step].astype(np.float64)
-        address = part.__array_interface__["data"][0]
-        source = Source(address, len(part), part.strides[0], part.strides[1], part.itemsize)
-        fit_part(source, GeneFits(*(values[start : start + step] for values in fits)), *args)
+        room = fits if readable else GeneFits(*(values[start : start + step] for values in fits))
+        fit_part(source_of(part), room, *args)
     return fits
 
 

@@ -1,0 +1,198 @@
+"""The fast fit of a gene alone, which most genes leave after two passes over the samples.
+
+The derivatives of the log likelihood are sums of the gene's cumulants over the risk sets. A pass
+takes the first four, for a step of the fourth order (Householder's) within a bracket of the root.
+The first pass, at 0, needs no exponentials. The information is carried along the last step by its
+Taylor series, and a lane stops once a bound on the next term is under 2e-6 of the standard error.
+
+Genes that order the deaths are found by exact comparison. Those that raw moments cannot resolve,
+as with a huge outlier, are left NOT_CONVERGED for the general solver.
+"""
+
+import numpy as np
+
+from daskdr.kernels.cox.newton import NO_FINITE_ESTIMATE, NOT_CONVERGED, OK, PENDING
+from daskdr.kernels.cox.risk_sets import RiskSets, group
+from daskdr.kernels.elementary import quick_exp2
+from daskdr.kernels.jit import helper, inline, kernel
+from daskdr.kernels.simd import (
+    WIDTH,
+    Lanes,
+    Mask,
+    all_lanes,
+    any_lane,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    where,
+)
+from daskdr.kernels.status import Status
+from daskdr.kernels.survival import Floats, GeneFits, Indices
+from daskdr.kernels.tiles import Source, gather, standardize, write_fits
+
+Five = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]
+
+_CONSTANT, _NO_EVENTS = float(Status.CONSTANT), float(Status.NO_EVENTS)
+_LOG2_E = 1 / np.log(2)
+_MAX_PASSES = 12
+_LARGEST_COEF = 300.0
+_TOLERANCE = 2e-6
+_RESOLVED = 1e-6  # the least information, as a share of the raw moments that it is taken from
+
+
+@inline
+def _add_powers(sums: Five, weight: Lanes, x: Lanes) -> Five:
+    square, first = x * x, weight * x
+    second = weight * square
+    return (
+        sums[0] + weight,
+        sums[1] + first,
+        sums[2] + second,
+        sums[3] + second * x,
+        sums[4] + second * square,
+    )
+
+
+@inline
+def _add_part(sums: Five, part: Lanes, more: Five) -> Five:
+    return (
+        sums[0] + part * more[0],
+        sums[1] + part * more[1],
+        sums[2] + part * more[2],
+        sums[3] + part * more[3],
+        sums[4] + part * more[4],
+    )
+
+
+@inline
+def _add_moments(totals: tuple[Lanes, ...], sums: Five, inverse: Lanes) -> tuple[Lanes, ...]:
+    """Add a risk set's mean, central moments 2 to 4, squared variance and raw second moment."""
+    mean, raw2, raw3 = sums[1] * inverse, sums[2] * inverse, sums[3] * inverse
+    variance = raw2 - mean * mean
+    cross = raw2 + 2.0 * variance
+    third = raw3 - mean * cross
+    return (
+        totals[0] + mean,
+        totals[1] + variance,
+        totals[2] + third,
+        totals[3] + (sums[4] * inverse - mean * (raw3 + 3.0 * (third + mean * variance))),
+        totals[4] + variance * variance,
+        totals[5] + raw2,
+    )
+
+
+@inline
+def _weight(x: Floats, present: Floats, i: int, rate: Lanes, tilted: bool, gaps: bool) -> Lanes:
+    weight = quick_exp2(rate * load(x, i)) if tilted else splat(1.0)
+    return weight * load(present, i) if gaps else weight
+
+
+@inline
+def _moments(
+    sets: RiskSets, x: Floats, present: Floats, coef: Lanes, tilted: bool, gaps: bool
+) -> tuple[Lanes, ...]:
+    """The sums of ``_add_moments`` over the deaths, with the score in place of the means."""
+    groups, rate, zero = sets.groups, coef * _LOG2_E, splat(0.0)
+    empty = (zero, zero, zero, zero, zero)
+    sums, observed, totals = empty, zero, (zero, zero, zero, zero, zero, zero)
+    for g in range(len(groups)):
+        start, first, stop, opens = group(groups, g)
+        if opens:
+            sums = empty
+        for i in range(start, first):
+            sums = _add_powers(sums, _weight(x, present, i, rate, tilted, gaps), load(x, i))
+        pool, deaths = empty, zero if gaps else splat(stop - first)
+        for i in range(first, stop):
+            pool = _add_powers(pool, _weight(x, present, i, rate, tilted, gaps), load(x, i))
+            observed += load(x, i)
+            if gaps:
+                deaths += load(present, i)
+        sums = _add_part(sums, splat(1.0), pool)
+        left = sums
+        fall = -1.0 / maximum(deaths, 1.0) if sets.efron else zero
+        for _ in range(stop - first):
+            inverse = where(deaths > 0.0, 1.0 / left[0], 0.0) if gaps else 1.0 / left[0]
+            totals = _add_moments(totals, left, inverse)
+            left = _add_part(left, fall, pool)
+            deaths -= 1.0
+    return observed - totals[0], totals[1], totals[2], totals[3], totals[4], totals[5]
+
+
+@helper
+def _pass(
+    sets: RiskSets, x: Floats, present: Floats, coef: Lanes, tilted: bool, gaps: bool
+) -> tuple[Lanes, ...]:
+    # Each call is inlined with its own constants, which leaves no test in the loops.
+    if gaps:
+        return _moments(sets, x, present, coef, tilted, gaps)
+    if tilted:
+        return _moments(sets, x, present, coef, tilted, gaps)
+    return _moments(sets, x, present, coef, tilted, gaps)
+
+
+@helper
+def _extremes(groups: Indices, x: Floats, present: Floats) -> tuple[Mask, Mask, Mask]:
+    """Whether every death is the highest of its risk set; the lowest; and whether there is one."""
+    high = low = below = above = deaths = splat(0.0)
+    for g in range(len(groups)):
+        start, first, stop, opens = group(groups, g)
+        if opens:
+            high, low = splat(-1.0), splat(1.0)
+        for i in range(start, stop):
+            value = where(load(present, i) > 0.0, load(x, i), np.nan)
+            high, low = maximum(high, value), minimum(low, value)
+        for i in range(first, stop):
+            below += load(present, i) * (high - load(x, i))
+            above += load(present, i) * (load(x, i) - low)
+            deaths += load(present, i)
+    return below == 0.0, above == 0.0, deaths > 0.0
+
+
+@helper
+def classify(groups: Indices, x: Floats, present: Floats, status: Lanes, fit: bool) -> Lanes:
+    """The status of the PENDING genes that have no test or, with ``fit``, no estimate."""
+    highest, lowest, events = _extremes(groups, x, present)
+    found = where(highest | lowest, NO_FINITE_ESTIMATE if fit else PENDING, PENDING)
+    found = where(events, where(highest & lowest, _CONSTANT, found), _NO_EVENTS)
+    return where(status == PENDING, found, status)
+
+
+@kernel
+def fit_alone(
+    source: Source, fits: GeneFits, sets: RiskSets, x: Floats, present: Floats, fit: bool
+) -> None:
+    """Fit each gene or, without ``fit``, take one Newton step from 0: the score test."""
+    for first in range(0, source.genes, WIDTH):
+        gather(source, first, sets.rows, x)
+        span, count, status = standardize(x, present)
+        status = where(status == OK, PENDING, status)
+        gaps = not all_lanes(count == len(x))
+        coef = estimate = precision = splat(0.0)
+        low, high = splat(-_LARGEST_COEF), splat(_LARGEST_COEF)
+        for passes in range(_MAX_PASSES):
+            sums = _pass(sets, x, present, coef, passes > 0, gaps)
+            score, information, third, fourth, squares, raw = sums
+            inverse = 1.0 / information
+            step, skew, peak = score * inverse, third * inverse, (fourth - 3.0 * squares) * inverse
+            done = (status == PENDING) & (information > _RESOLVED * raw) & (information > 1e-30)
+            if fit:
+                upper, lower = 1.0 + 0.5 * skew * step, 1.0 + step * (skew + peak * step * (1 / 6))
+                step *= where((upper > 0.0) & (lower > 0.25 * upper), upper / lower, 1.0)
+                bound = abs(step * step * step) * fourth * inverse * (1 / 12)
+                done &= (bound < _TOLERANCE) & (abs(step) < 0.25)
+                information *= 1.0 + step * (skew + 0.5 * peak * step)
+            estimate = where(done, coef + step, estimate)
+            precision = where(done, information, precision)
+            status = where(done, OK, status)
+            if any_lane(status == PENDING) and passes == (2 if fit else 0):
+                status = classify(sets.groups, x, present, status, fit)
+            if not (fit and any_lane(status == PENDING)):
+                break
+            low, high = where(score > 0.0, coef, low), where(score < 0.0, coef, high)
+            reach = 8.0 + abs(coef)
+            coef += minimum(maximum(step, -reach), reach)
+            coef = where((low <= coef) & (coef <= high), coef, 0.5 * (low + high))
+        status = where(status == PENDING, NOT_CONVERGED, status)
+        write_fits(fits, first, estimate / span, 1.0 / (sqrt(precision) * span), count, status)
