@@ -12,7 +12,6 @@ from daskdr.errors import unknown
 from daskdr.grid.checks import between, whole
 from daskdr.grid.design import Design, stream
 from daskdr.kernels.models import Model
-from daskdr.kernels.survival import Floats
 
 ERRORS = {
     "exponential": lambda rng, n: np.log(rng.standard_exponential(n)),
@@ -87,27 +86,14 @@ class NguyenRojo(Design):
 @cache
 def censoring_law(errors: str, share: float) -> tuple[int, float]:
     """Shape and scale of the gamma law of w for which P(u > w) is ``share``."""
-    from scipy.integrate import quad
-    from scipy.optimize import brentq
-    from scipy.special import gamma
+    from daskdr.kernels.aft import aft_survival
 
     shape = 1 if errors == "exponential" else 3
-
-    def excess(log_scale: float) -> float:
-        def censored(w: float) -> float:
-            density = w ** (shape - 1) * np.exp(-w) / gamma(shape)
-            return density * _survival(errors, np.exp(log_scale) * w)
-
-        return quad(censored, 0, 50, points=(1e-4, 1e-2, 1))[0] - share
-
-    return shape, float(np.exp(brentq(excess, -40, 20)))
-
-
-def _survival(errors: str, z: float) -> Floats:
-    from scipy.special import ndtr, stdtr
-
-    if errors == "exponential":
-        return np.exp(-np.exp(min(z, 50)))
-    if errors == "log-t":
-        return stdtr(Model().df, -z)
-    return ndtr(-z) if errors == "lognormal" else 0.9 * ndtr(-z) + 0.1 * ndtr(-z / 10)
+    w = np.exp(np.linspace(-40, 5, 1000))  # on this grid a plain sum is exact to rounding
+    weights = w**shape * np.exp(-w)
+    low, high = -40.0, 20.0
+    for _ in range(50):
+        middle = (low + high) / 2
+        censored = np.average(aft_survival(Model(errors), np.exp(middle) * w), weights=weights)
+        low, high = (middle, high) if censored > share else (low, middle)
+    return shape, float(np.exp(low))

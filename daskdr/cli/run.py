@@ -1,0 +1,27 @@
+"""``daskdr run``: a whole study from one file."""
+
+from typing import Any
+
+import click
+
+from daskdr.cli.options import on_cluster, overwrite_option
+
+
+@click.command()
+@click.argument("study", metavar="STUDY.toml")
+@click.option("--dry-run", is_flag=True, help="Check the study and give its size; run nothing.")
+@click.option("--replicates", type=int, help="In place of the file's.")
+@click.option("--out", metavar="CUBE", help="In place of the file's.  [default: STUDY.zarr]")
+@overwrite_option
+@on_cluster
+def run(study: str, dry_run: bool, **options: Any) -> None:
+    """Run the study in a TOML file, or what is left of it."""
+    import daskdr
+    from daskdr.cli.query import print_summary
+    from daskdr.grid.study_file import size_of_study
+
+    if not dry_run:
+        print_summary(daskdr.run_study(study, **options))
+        return
+    for name, text in size_of_study(study, **options).items():
+        click.echo(f"{name:<9} {text}")

@@ -1,0 +1,131 @@
+"""The options of ``compare``, checked as far as they can be without the data."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from itertools import islice
+from typing import Any, Self
+
+from daskdr.errors import DaskdrError, unknown
+from daskdr.grid.checks import between, whole
+from daskdr.grid.design import is_sweep, sweep_values
+from daskdr.kernels.metrics import METRICS
+from daskdr.kernels.models import Model
+from daskdr.methods import Plan, resolve_methods
+
+MAX_K = 1000
+_REQUIREMENTS = {
+    "aft": "a log-time model, such as lognormal",
+    "truth": "a log-time model and a simulation design with known coefficients",
+}
+
+
+@dataclass
+class Settings:
+    """``compare``'s options as given, which become their plainest form."""
+
+    methods: Any
+    k: Any
+    model: Any
+    replicates: int
+    folds: Any
+    test_size: float | None
+    protocol: str
+    adjust: Any
+    reference: Any
+    inner_folds: int
+    tune_by: str
+    metrics: Any
+    horizon: float | None
+    ties: str
+    df: float
+    zero_time: float | None
+    seed: int
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        """The settings among ``compare``'s arguments."""
+        return cls(**{field.name: arguments[field.name] for field in fields(cls)})
+
+    def __post_init__(self) -> None:
+        self.methods = resolve_methods(self.methods)
+        self.k = parse_k(self.k)
+        self.replicates = whole("replicates", self.replicates, 1)
+        self.inner_folds = whole("inner_folds", self.inner_folds, 0)
+        self.seed = whole("seed", self.seed, 0)
+        self._check_splits()
+        for name in ("horizon", "zero_time"):
+            if (value := getattr(self, name)) is not None:
+                setattr(self, name, between(name, value, 0))
+        self.df = between("df", self.df, 2)
+        if is_sweep(self.model):
+            self.model = sweep_values("model", self.model)
+        for name in ("protocol", "tune_by", "ties"):
+            if not isinstance(value := getattr(self, name), str):
+                raise DaskdrError(f"{name} must be one name, not {value!r}.")
+        self.adjust = _names("adjust", self.adjust or [])
+        if not isinstance(self.reference or {}, Mapping):
+            raise DaskdrError("reference must map covariates to levels, such as {'stage': 'II'}.")
+        if self.metrics is not None:
+            self.metrics = _names("metrics", self.metrics)
+            if not self.metrics:
+                raise DaskdrError("metrics is empty. Name at least one, or leave it out for all.")
+            for name in self.metrics:
+                if name not in METRICS:
+                    raise unknown("metric", name, METRICS)
+
+    def _check_splits(self) -> None:
+        if self.test_size is None:
+            self.folds = whole("folds", 3 if self.folds is None else self.folds, 2)
+        elif self.folds is None:
+            self.test_size = between("test_size", self.test_size, 0, 1)
+        else:
+            raise DaskdrError("folds and test_size are two ways to split. Give only one of them.")
+
+    def plan(self, model_name: str, knows_truth: bool) -> Plan:
+        """What to fit under one model, scored by the wanted metrics that apply to it."""
+        model = Model(model_name, self.ties, self.df, self.zero_time)
+        applies = {None: True, "aft": model.is_aft, "truth": model.is_aft and knows_truth}
+        wanted = [name for name in METRICS if name in (self.metrics or METRICS)]
+        metrics = tuple(name for name in wanted if applies[METRICS[name].needs])
+        if not metrics:
+            raise unavailable(wanted[0])
+        return Plan(
+            self.methods, self.k, model, metrics, self.inner_folds, self.tune_by, self.protocol
+        )
+
+
+def unavailable(metric: str) -> DaskdrError:
+    """The error for a metric that the study cannot give."""
+    requirement = _REQUIREMENTS[str(METRICS[metric].needs)]
+    return DaskdrError(f"The metric {metric} needs {requirement}. Use one, or leave {metric} out.")
+
+
+def parse_k(k: Any) -> tuple[int, ...]:
+    """The numbers of components in order, from a number, several, or a text.
+
+    >>> parse_k("1-3, 10")
+    (1, 2, 3, 10)
+    """
+    if isinstance(k, str):
+        k = (value for part in k.split(",") for value in _span(part, k))
+    given = islice(k, MAX_K + 1) if isinstance(k, Iterable) else [k]
+    values = sorted({whole("k", value, 1) for value in given})
+    if not values or values[-1] > MAX_K:
+        raise DaskdrError(f"k must hold one or more numbers from 1 to {MAX_K}, such as 1-15.")
+    return tuple(values)
+
+
+def _span(part: str, text: str) -> range:
+    found = re.fullmatch(r"\s*(\d{1,9})\s*(?:[-–:]\s*(\d{1,9})\s*)?", part)
+    span = range(int(found[1]), int(found[2] or found[1]) + 1) if found else None
+    if not span:
+        raise DaskdrError(f"Cannot read k = {text!r}. Write it as 3, as 1-15 or as 1,2,5-8.")
+    return span
+
+
+def _names(setting: str, value: Any) -> list[str]:
+    names = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not all(isinstance(name, str) for name in names):
+        raise DaskdrError(f"{setting} must be a name or a list of names, not {value!r}.")
+    return list(dict.fromkeys(names))

@@ -1,0 +1,57 @@
+"""How many replicates go in a task. Sizes change the speed of a run, never its numbers."""
+
+import math
+
+from daskdr.grid.sources import ONE_BLOCK_BYTES
+from daskdr.grid.study import Point, Study
+from daskdr.methods import batch_size
+
+SHORTEST_TASK = 0.2  # seconds; scheduling and writing it cost about 10 ms
+LONGEST_TASK = 8.0  # what a lost worker may cost, unless there would be too many tasks
+MOST_TASKS = 4000
+TASKS_PER_SLOT = 16  # so that the last tasks leave few workers idle
+MOST_BLOCK_BYTES = 64 << 20
+
+
+def replicate_seconds(point: Point) -> float:
+    """A rough estimate of one replicate's time on one core, good to a factor of three or so."""
+    (genes, samples), plan = point.shape, point.plan
+    train = samples * (1 - (point.test_size or 1 / point.folds))
+    tunes = plan.inner_folds and len(plan.k) > 1
+    fits = point.folds * (1 + (plan.inner_folds if tunes else 0))
+    second_stage = 5e-4 + len(plan.methods) * len(plan.k) * (1e-5 + 4e-7 * train)
+    reduction = 1e-3 + genes * train * (1.5e-8 + 6e-11 * min(train, genes))
+    reduction += 4e-10 * min(train, genes) ** 3
+    if plan.protocol == "nested":
+        return fits * (second_stage + reduction)
+    return fits * second_stage + (0 if point.simulation is None else reduction)
+
+
+def study_seconds(study: Study) -> float:
+    """A rough estimate of the whole study's time on one core."""
+    return study.settings.replicates * sum(map(replicate_seconds, study.points))
+
+
+def is_too_big_for_a_worker(study: Study) -> bool:
+    """Whether the cohort stays in chunks, which the workers share out in each pass."""
+    return study.design is None and study.data[0].expression.nbytes > ONE_BLOCK_BYTES
+
+
+def block_length(study: Study, slots: int, replicate_bytes: int) -> int:
+    """The replicates in a block, which is one task and one chunk of each stored variable."""
+    if is_too_big_for_a_worker(study):
+        point = study.points[0]
+        together = batch_size(point.plan, point.shape[1]) // point.folds
+        return max(1, min(together, study.settings.replicates))
+    total = study_seconds(study)
+    longest = max(LONGEST_TASK, total / max(MOST_TASKS, TASKS_PER_SLOT * slots))
+    seconds = max(SHORTEST_TASK, min(total / (TASKS_PER_SLOT * slots), longest))
+    each = total / (study.settings.replicates * len(study.points))
+    return max(1, min(round(seconds / each), MOST_BLOCK_BYTES // replicate_bytes))
+
+
+def parts_of_block(point: Point, replicates: int, blocks: int, slots: int) -> int:
+    """The tasks that share a block's splits: several only where workers would otherwise idle."""
+    wanted = math.ceil(4 * slots / blocks) if slots > 1 else 1
+    worthwhile = int(replicates * replicate_seconds(point) / SHORTEST_TASK)
+    return max(1, min(wanted, worthwhile, replicates * point.folds))
