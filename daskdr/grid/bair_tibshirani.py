@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from daskdr.cohort import make_cohort
 from daskdr.grid.checks import whole
-from daskdr.grid.design import Design, stream
+from daskdr.grid.design import Design, drawn_cohort, stream
 from daskdr.kernels.survival import Floats
 
 # Groups of genes that vary together but not with survival: genes, share of samples, their mean.
@@ -54,7 +53,7 @@ class BairTibshirani(Design):
         genes[:50, first] += 1
         for group, share, mean in DISTRACTORS:
             genes[group, rng.choice(self.n, round(share * self.n), replace=False)] += mean
-        return make_cohort(genes.T, np.minimum(death, censoring), death <= censoring)
+        return drawn_cohort(genes, np.minimum(death, censoring), death <= censoring)
 
 
 def _positive_normal(rng: np.random.Generator, mean: Floats, sd: Floats) -> Floats:

@@ -2,22 +2,20 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from daskdr.errors import DaskdrError
-from daskdr.grid.cells import evaluate
+from daskdr.grid.cells import Cells, evaluate
 from daskdr.grid.cube import blanks
 from daskdr.grid.sources import Data
 from daskdr.grid.study import Point
-from daskdr.kernels.metrics import default_horizon
 from daskdr.kernels.status import Status
-from daskdr.methods import batch_size
 from daskdr.methods.splits import Split
+from daskdr.notices import notice_once
 from daskdr.storage import Ledger
 
-Cells = dict[str, np.ndarray]
 Region = dict[str, slice]
 
 
@@ -40,7 +38,7 @@ def score_splits(
     if cohort is None:
         parts = [_score_drawn(point, *each) for each in _by_replicate(point, numbers)]
         return _joined(parts)
-    size = batch_size(point.plan, len(cohort.outcome))
+    size = point.batch
     parts = []
     for start in range(0, len(numbers), size):
         splits = [
@@ -63,22 +61,15 @@ def _score_drawn(point: Point, replicate: int, folds: slice) -> Cells:
     try:
         data = point.simulation.draw(replicate)
         splits = point.splits(data.outcome, replicate)[folds]
-    except DaskdrError:  # the first replicate was sound, so this is bad luck, such as no events
+    except DaskdrError as error:  # the first replicate was sound, so this is bad luck
+        notice_once(f"A simulated cohort could not be used, and its cells have failed: {error}")
         return _failed(point, folds.stop - folds.start)
     return _score(point, data, splits, distribute=False)
 
 
 def _score(point: Point, data: Data, splits: list[Split], distribute: bool) -> Cells:
-    horizon = point.horizon or default_horizon(data.outcome.time)
-    return evaluate(
-        data.expression,
-        data.outcome,
-        splits,
-        point.plan,
-        horizon=horizon,
-        truth=data.truth,
-        distribute=distribute,
-    )
+    expression, outcome, truth = data
+    return evaluate(expression, outcome, splits, point.plan, truth=truth, distribute=distribute)
 
 
 def _failed(point: Point, n_splits: int) -> Cells:
@@ -122,7 +113,11 @@ def split_numbers(point: Point, block: Block) -> range:
 
 
 def fill_block(
-    point: Point, cohort: Any, destination: Destination, block: Block, distribute: bool = False
+    point: Point,
+    cohort: Data | None,
+    destination: Destination,
+    block: Block,
+    distribute: bool = False,
 ) -> Cells | None:
     """Compute a whole block and hand it over."""
     cells = score_splits(point, cohort, split_numbers(point, block), distribute)

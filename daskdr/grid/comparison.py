@@ -123,7 +123,7 @@ def _in_memory(study: Study) -> xr.Dataset:
     cube = template(study, study.fingerprint)
     if cube.nbytes > MOST_BYTES_IN_MEMORY:
         raise DaskdrError(
-            f"This cube would take {cube.nbytes / 1e9:.1f} GB of memory. Store it with --out (out=)."
+            f"This cube would take {cube.nbytes / 1e9:.1f} GB. Store it with --out (out=)."
         )
     lengths = _block_lengths(study, cube)
     axes = [

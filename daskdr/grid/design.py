@@ -3,13 +3,17 @@
 import dataclasses
 import itertools
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from daskdr.cohort import make_cohort
+from daskdr.cohort.schema import DIMS
 from daskdr.errors import DaskdrError, listing
 from daskdr.grid.checks import whole
+from daskdr.kernels.survival import Block, Flags, Floats
 
 
 class Design(ABC):
@@ -45,6 +49,22 @@ class Design(ABC):
         if swept := sweeps(self):
             raise DaskdrError(f"One cohort needs one value of {listing(swept)}, not a list.")
         return self.draw(whole("seed", seed, 0), whole("replicate", replicate, 0))
+
+
+def drawn_cohort(genes: Block, time: Floats, event: Flags, **by_gene: Floats) -> xr.Dataset:
+    """A cohort from genes × samples. It skips ``make_cohort``'s reading of users' inputs."""
+    gene_ids, samples = _ids(*genes.shape)
+    variables = {"expression": (DIMS, genes), "time": ("sample", time), "event": ("sample", event)}
+    variables |= {name: ("gene", values) for name, values in by_gene.items()}
+    cohort = xr.Dataset(variables, samples, {"daskdr_kind": "cohort"})
+    cohort.coords["gene_id"] = ("gene", gene_ids.copy())
+    return cohort
+
+
+@lru_cache(maxsize=16)
+def _ids(n_genes: int, n_samples: int) -> tuple[Any, xr.Coordinates]:
+    named = make_cohort(np.broadcast_to(0.0, (n_samples, n_genes)))
+    return named["gene_id"].data, named["sample"].coords
 
 
 def stream(seed: int, *keys: int) -> np.random.Generator:

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from daskdr.cohort import make_cohort
 from daskdr.errors import unknown
 from daskdr.grid.checks import between, whole
-from daskdr.grid.design import Design, stream
+from daskdr.grid.design import Design, drawn_cohort, stream
 from daskdr.kernels.models import Model
 
 ERRORS = {
@@ -78,9 +77,7 @@ class NguyenRojo(Design):
         rng = stream(seed, OUTCOMES, replicate)
         u = ERRORS[self.errors](rng, self.n)
         w = rng.gamma(*censoring_law(self.errors, self.censoring), self.n)
-        cohort = make_cohort(genes.T, np.exp(beta @ genes + np.minimum(u, w)), u <= w)
-        cohort["beta"] = ("gene", beta)
-        return cohort
+        return drawn_cohort(genes, np.exp(beta @ genes + np.minimum(u, w)), u <= w, beta=beta)
 
 
 @cache

@@ -15,13 +15,13 @@ from daskdr.cohort import gene_chunk
 from daskdr.errors import DaskdrError, listing
 from daskdr.grid.blocks import (
     Block,
-    Cells,
     Destination,
     Region,
     fill_block,
     score_splits,
     split_numbers,
 )
+from daskdr.grid.cells import Cells
 from daskdr.grid.sizing import is_too_big_for_a_worker, parts_of_block
 from daskdr.grid.sources import Data
 from daskdr.grid.study import Study

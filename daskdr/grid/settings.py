@@ -11,12 +11,12 @@ from daskdr.grid.checks import between, whole
 from daskdr.grid.design import is_sweep, sweep_values
 from daskdr.kernels.metrics import METRICS
 from daskdr.kernels.models import Model
-from daskdr.methods import Plan, resolve_methods
+from daskdr.methods import Plan, applicable_metrics, resolve_methods
 
 MAX_K = 1000
 _REQUIREMENTS = {
     "aft": "a log-time model, such as lognormal",
-    "truth": "a log-time model and a simulation design with known coefficients",
+    "truth": "a simulation design with known coefficients (and mse_fit a log-time model)",
 }
 
 
@@ -48,7 +48,8 @@ class Settings:
         return cls(**{field.name: arguments[field.name] for field in fields(cls)})
 
     def __post_init__(self) -> None:
-        self.methods = resolve_methods(self.methods)
+        self.adjust = [] if self.adjust is None else _names("adjust", self.adjust)
+        self.methods = resolve_methods(self.methods, adjusted=bool(self.adjust))
         self.k = parse_k(self.k)
         self.replicates = whole("replicates", self.replicates, 1)
         self.inner_folds = whole("inner_folds", self.inner_folds, 0)
@@ -63,7 +64,6 @@ class Settings:
         for name in ("protocol", "tune_by", "ties"):
             if not isinstance(value := getattr(self, name), str):
                 raise DaskdrError(f"{name} must be one name, not {value!r}.")
-        self.adjust = _names("adjust", self.adjust or [])
         if not isinstance(self.reference or {}, Mapping):
             raise DaskdrError("reference must map covariates to levels, such as {'stage': 'II'}.")
         if self.metrics is not None:
@@ -85,13 +85,19 @@ class Settings:
     def plan(self, model_name: str, knows_truth: bool) -> Plan:
         """What to fit under one model, scored by the wanted metrics that apply to it."""
         model = Model(model_name, self.ties, self.df, self.zero_time)
-        applies = {None: True, "aft": model.is_aft, "truth": model.is_aft and knows_truth}
-        wanted = [name for name in METRICS if name in (self.metrics or METRICS)]
-        metrics = tuple(name for name in wanted if applies[METRICS[name].needs])
+        applicable = applicable_metrics(model, truth=knows_truth)
+        metrics = tuple(name for name in applicable if name in (self.metrics or METRICS))
         if not metrics:
-            raise unavailable(wanted[0])
+            raise unavailable(self.metrics[0])
         return Plan(
-            self.methods, self.k, model, metrics, self.inner_folds, self.tune_by, self.protocol
+            methods=self.methods,
+            k=self.k,
+            model=model,
+            metrics=metrics,
+            inner_folds=self.inner_folds,
+            tune_by=self.tune_by,
+            protocol=self.protocol,
+            horizon=self.horizon,
         )
 
 

@@ -4,7 +4,6 @@ import math
 
 from daskdr.grid.sources import ONE_BLOCK_BYTES
 from daskdr.grid.study import Point, Study
-from daskdr.methods import batch_size
 
 SHORTEST_TASK = 0.2  # seconds; scheduling and writing it cost about 10 ms
 LONGEST_TASK = 8.0  # what a lost worker may cost, unless there would be too many tasks
@@ -17,8 +16,7 @@ def replicate_seconds(point: Point) -> float:
     """A rough estimate of one replicate's time on one core, good to a factor of three or so."""
     (genes, samples), plan = point.shape, point.plan
     train = samples * (1 - (point.test_size or 1 / point.folds))
-    tunes = plan.inner_folds and len(plan.k) > 1
-    fits = point.folds * (1 + (plan.inner_folds if tunes else 0))
+    fits = point.folds * (1 + plan.tunes * plan.inner_folds)
     second_stage = 5e-4 + len(plan.methods) * len(plan.k) * (1e-5 + 4e-7 * train)
     reduction = 1e-3 + genes * train * (1.5e-8 + 6e-11 * min(train, genes))
     reduction += 4e-10 * min(train, genes) ** 3
@@ -41,7 +39,7 @@ def block_length(study: Study, slots: int, replicate_bytes: int) -> int:
     """The replicates in a block, which is one task and one chunk of each stored variable."""
     if is_too_big_for_a_worker(study):
         point = study.points[0]
-        together = batch_size(point.plan, point.shape[1]) // point.folds
+        together = point.batch // point.folds
         return max(1, min(together, study.settings.replicates))
     total = study_seconds(study)
     longest = max(LONGEST_TASK, total / max(MOST_TASKS, TASKS_PER_SLOT * slots))

@@ -22,7 +22,7 @@ from daskdr.grid.sources import (
 )
 from daskdr.kernels.metrics import METRICS, default_horizon
 from daskdr.kernels.survival import Outcome
-from daskdr.methods import Plan, check_plan
+from daskdr.methods import Plan, batch_size, check_plan
 from daskdr.methods.splits import Split, make_splits
 
 CELL_DIMS = ("replicate", "fold", "method", "k")
@@ -39,12 +39,17 @@ class Point:
     seed: int
     folds: int  # 1 with a test size
     test_size: float | None
-    horizon: float | None  # None where each replicate has its own
 
     def splits(self, outcome: Outcome, replicate: int) -> list[Split]:
         return make_splits(
             outcome, self.seed, replicate, folds=self.folds, test_size=self.test_size
         )
+
+    @property
+    def batch(self) -> int:
+        """How many splits of one cohort can share each pass over its genes."""
+        genes, samples = self.shape
+        return batch_size(self.plan, samples, genes)
 
     def with_methods(self, positions: tuple[int, ...]) -> "Point":
         methods = tuple(self.plan.methods[position] for position in positions)
@@ -63,13 +68,13 @@ class Study:
         if self.design is None:
             self._cohort = as_cohort(source)
             data, _ = data_of(self._cohort, settings.adjust, settings.reference)
-            self._add(data, None, "cox", settings.horizon or default_horizon(data.outcome.time))
+            self._add(data, None, "cox")
         else:
             for design in points(self.design):
                 simulation, data = Simulation.start(
                     design, settings.seed, settings.adjust, settings.reference
                 )
-                self._add(data, simulation, getattr(design, "model", "cox"), settings.horizon)
+                self._add(data, simulation, getattr(design, "model", "cox"))
         self.metrics = [
             name for name in METRICS if any(name in point.plan.metrics for point in self.points)
         ]
@@ -89,20 +94,16 @@ class Study:
             raise DaskdrError(f"The cube has its own {name!r}. Rename the design's swept field.")
         return swept | models
 
-    def _add(
-        self, data: Data, simulation: Simulation | None, usual_model: str, horizon: float | None
-    ) -> None:
+    def _add(self, data: Data, simulation: Simulation | None, usual_model: str) -> None:
         """Add a point for each model, once it is known to suit the data."""
         settings = self.settings
         self.data.append(data)
         models = usual_model if settings.model is None else settings.model
         for model in models if isinstance(models, list) else [models]:
             plan = settings.plan(model, knows_truth=data.truth is not None)
-            check_plan(plan, data.outcome)
+            check_plan(plan, data.outcome, len(data.expression))
             shape, folds = data.expression.shape, settings.folds or 1
-            point = Point(
-                plan, simulation, shape, settings.seed, folds, settings.test_size, horizon
-            )
+            point = Point(plan, simulation, shape, settings.seed, folds, settings.test_size)
             point.splits(data.outcome, 0)
             self.points.append(point)
 
@@ -130,7 +131,8 @@ class Study:
             "model": settings.model or (models[0] if len(models) == 1 else models),
             "reference": {name: str(level) for name, level in (settings.reference or {}).items()},
             "metrics": self.metrics,
-            "horizon": self.points[0].horizon,
             "design": None if self.design is None else describe_design(self.design),
         }
+        if self.design is None and settings.horizon is None:
+            recorded["horizon"] = default_horizon(self.data[0].outcome.time)
         return json.loads(json.dumps(recorded, default=lambda value: np.asarray(value).tolist()))
