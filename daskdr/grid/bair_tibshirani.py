@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from daskdr.grid.checks import whole
+from daskdr.checks import whole
 from daskdr.grid.design import Design, drawn_cohort, stream
 from daskdr.kernels.survival import Floats
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from daskdr.checks import whole
 from daskdr.cohort import make_cohort
 from daskdr.cohort.schema import DIMS
 from daskdr.errors import DaskdrError, listing
-from daskdr.grid.checks import whole
 from daskdr.kernels.survival import Block, Flags, Floats
 
 

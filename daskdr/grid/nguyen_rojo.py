@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from daskdr.checks import between, whole
 from daskdr.errors import unknown
-from daskdr.grid.checks import between, whole
 from daskdr.grid.design import Design, drawn_cohort, stream
 from daskdr.kernels.models import Model
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from itertools import islice
 from typing import Any, Self
 
+from daskdr.checks import between, whole
 from daskdr.errors import DaskdrError, unknown
-from daskdr.grid.checks import between, whole
 from daskdr.grid.design import is_sweep, sweep_values
 from daskdr.kernels.metrics import METRICS
 from daskdr.kernels.models import Model

@@ -10,9 +10,9 @@ import xarray as xr
 from dask.base import tokenize
 from numpy.typing import NDArray
 
+from daskdr.checks import between, whole
 from daskdr.cohort import gene_chunk, make_cohort
 from daskdr.errors import DaskdrError, unknown
-from daskdr.grid.checks import between, whole
 from daskdr.grid.design import Design, stream
 from daskdr.kernels.autoregressive import autoregressive
 from daskdr.kernels.survival import Floats, Indices
