@@ -20,7 +20,9 @@ Columns = dict[str, NDArray[Any]]  # arrays of one length, over genes
 Scorer = Callable[[Block], Columns]
 Function = Callable[[Floats, Floats, Flags], ArrayLike]
 
-MODEL_FREE = ("ipcw", "ipcw-rank", "kendall", "variance")
+MAX_SAMPLES, MAX_SAMPLES_BY_PAIRS = 1_000_000, 50_000
+_PAIRWISE = ("ipcw", "ipcw-rank", "kendall")
+MODEL_FREE = (*_PAIRWISE, "variance")
 SCREENERS = (*MODELS, "cox-score", *MODEL_FREE)
 _OPTION_USERS = {
     "ties": ("cox", "cox-score"),
@@ -50,6 +52,21 @@ class Screener:
     model: Model | None = None
     bandwidth: float | None = None
     function: Function | None = None
+
+    @property
+    def options(self) -> list[str]:
+        """The names of the options that apply to this screener."""
+        built_in = self.function is None
+        return [name for name, users in _OPTION_USERS.items() if built_in and self.label in users]
+
+    def check_size(self, n_samples: int) -> None:
+        """Refuse more samples than this screener can work on in reasonable time and memory."""
+        limit = MAX_SAMPLES_BY_PAIRS if self.label in _PAIRWISE else MAX_SAMPLES
+        if n_samples > limit:
+            raise DaskdrError(
+                f"The screener {self.label!r} takes up to {limit:,} samples, and this cohort has "
+                f"{n_samples:,}. Select fewer; models such as cox take {MAX_SAMPLES:,}."
+            )
 
     def prepare(self, outcome: Outcome) -> Scorer:
         """The function from a block of these samples to its columns.
@@ -94,7 +111,7 @@ def resolve_screener(
     options = {"bandwidth": bandwidth, **model_options}
     given = {name: value for name, value in options.items() if value is not None}
     for name in given:
-        if screener.function is not None or screener.label not in _OPTION_USERS[name]:
+        if name not in screener.options:
             users = ", ".join(_OPTION_USERS[name])
             raise DaskdrError(
                 f"{name} does not apply to the screener {screener.label!r}. "

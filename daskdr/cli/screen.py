@@ -1,0 +1,90 @@
+"""``daskdr screen``."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from daskdr.cli.ingest import reference_option
+from daskdr.cli.options import adjust_option, names, on_cluster, overwrite_option, seed_option
+from daskdr.cli.printing import print_table
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+SHOWN = 20  # genes on a terminal, unless --top says otherwise
+
+
+@click.command()
+@click.argument("store")
+@click.option(
+    "--method",
+    default="cox",
+    show_default=True,
+    metavar="NAME",
+    help="cox, cox-score, exponential, weibull, lognormal, loglogistic, log-t, "
+    "lognormal-mixture, ipcw, ipcw-rank, kendall or variance.",
+)
+@adjust_option
+@click.option("--strata", callback=names, metavar="A,B", help="Covariates to stratify by.")
+@reference_option
+@click.option("--top", type=int, metavar="N", help="Keep only the best N genes.")
+@click.option("--ties", metavar="RULE", help="Cox: efron (the default) or breslow.")
+@click.option("--df", type=float, help="log-t: degrees of freedom, 4 by default.")
+@click.option("--zero-time", type=float, help="Log-time models: what a time of 0 becomes.")
+@click.option("--bandwidth", type=float, help="ipcw: of the local Kaplan-Meier; inf for global.")
+@click.option("--permutations", default=0, metavar="N", help="Shuffles for permutation p-values.")
+@click.option("--stability", default=0, metavar="N", help="Subsamples for each gene's stability.")
+@click.option("--list-size", type=int, metavar="N", help="For stability; n / log n by default.")
+@click.option("--iterate", default=0, metavar="N", help="Choose N genes, each given the others.")
+@seed_option
+@click.option("--out", metavar="FILE", help="Write a .tsv, .csv, .parquet or .zarr.")
+@overwrite_option
+@on_cluster
+def screen(store: str, top: int | None, out: str | None, **options: Any) -> None:
+    """Score each gene of the cohort in STORE against survival.
+
+    A terminal shows the best genes. A pipe or --out gets every gene, in stored order, unless
+    --top is given.
+    """
+    from daskdr import screening
+
+    shown = out is None and sys.stdout.isatty()
+    genes = screening.screen(store, top=SHOWN if shown and top is None else top, out=out, **options)
+    click.echo(describe(genes), err=True)
+    if shown:
+        print_genes(genes)
+        if top is None and genes.attrs["n_genes"] > SHOWN:
+            click.echo(f"These are the best {SHOWN}. For more, use --top or --out.", err=True)
+    elif out is None:
+        from daskdr.tables import write_delimited
+
+        write_delimited(screening.screen_tables(genes), sys.stdout.buffer)
+    else:
+        from daskdr.storage import redact
+
+        click.echo(f"Wrote {genes.sizes['gene']:,} genes to {redact(out)}.", err=True)
+
+
+def describe(genes: "xr.Dataset") -> str:
+    """A screen's size, inflation factor and permutation threshold."""
+    attrs = genes.attrs
+    text = (
+        f"Screened {attrs['n_genes']:,} genes with {attrs['method']} on "
+        f"{attrs['n_samples']:,} samples ({attrs['n_events']:,} events)."
+    )
+    if "inflation" in attrs:
+        text += f" Inflation factor {attrs['inflation']:.2f} (1 under the null)."
+    if "threshold" in attrs:
+        text += f" A statistic above {attrs['threshold']:.4g} is significant at 5%, family-wise."
+    return text
+
+
+def print_genes(genes: "xr.Dataset") -> None:
+    """Print a short screen, without the columns that only repeat others."""
+    import pandas as pd
+
+    from daskdr.screening import screen_tables
+
+    repeats = ["position", "statistic"] if "z" in genes else ["position"]
+    print_table(pd.concat(screen_tables(genes.drop_vars(repeats, errors="ignore"))))

@@ -1,0 +1,95 @@
+"""Orders of genes, p-values and q-values."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import erfc, log_ndtr
+
+from daskdr.kernels.survival import Floats, Indices
+
+_BINS_PER_Z = 256
+_BINS = 40 * _BINS_PER_Z  # beyond z = 40, p underflows
+_NULL_MEDIAN = 0.6744897501960817  # of |z|
+
+
+def usual_list_size(n_samples: int) -> int:
+    """⌊n / log n⌋, the size of a screened list."""
+    return int(n_samples / math.log(max(n_samples, 3)))
+
+
+def best_first(statistic: Floats) -> Indices:
+    """Genes from the largest statistic down; ties in the order of the genes, and NaN last.
+
+    >>> best_first(np.array([1.0, np.nan, 2.0, 1.0]))
+    array([2, 0, 3, 1])
+    """
+    key = np.fmin(-statistic, np.inf)
+    order = np.argsort(key)  # several times faster than a stable sort, even with ties to mend
+    ordered = key[order]
+    same = ordered[1:] == ordered[:-1]
+    if same.any():
+        tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+        group = np.cumsum(np.append(True, ~same)[tied])
+        order[tied] = np.sort(group * len(key) + order[tied]) % len(key)
+    return order
+
+
+def best(statistic: Floats, count: int) -> Indices:
+    """The first ``count`` genes of ``best_first``, without sorting the others."""
+    if count >= len(statistic):
+        return best_first(statistic)
+    key = np.fmin(-statistic, np.inf)
+    candidates = np.flatnonzero(key <= np.partition(key, count - 1)[count - 1])
+    return candidates[best_first(statistic[candidates])[:count]]
+
+
+def wald_p(size: Floats) -> Floats:
+    """The two-sided p-value of |z|."""
+    return erfc(size * math.sqrt(0.5))
+
+
+def neg_log10(p: Floats, size: Floats) -> Floats:
+    """−log₁₀ p, taken from |z| where p underflows."""
+    values = 0.0 - np.log10(np.maximum(p, 1e-300))
+    tiny = p < 1e-300
+    values[tiny] = -(log_ndtr(-size[tiny]) + math.log(2)) / math.log(10)
+    return values
+
+
+def q_values(ordered_p: Floats, tests: int) -> Floats:
+    """Benjamini and Hochberg's q for the smallest p-values of some tests, in rising order.
+
+    It is an upper bound if some of the tests are left out. NaN stays NaN.
+    """
+    q = ordered_p * tests / np.arange(1, len(ordered_p) + 1)
+    np.fmin.accumulate(q[::-1], out=q[::-1])
+    return q
+
+
+def histogram(size: Floats) -> NDArray[np.int64]:
+    """Counts of |z| in narrow bins: what is kept of the genes that miss the top list."""
+    return np.bincount(_bin(size[~np.isnan(size)]), minlength=_BINS)
+
+
+def q_bound(size: Floats, counts: NDArray[np.int64]) -> Floats:
+    """An upper bound on q, from cutting the list at the lower edge of a gene's bin or below."""
+    beyond = np.cumsum(counts[::-1])[::-1]
+    rates = wald_p(np.arange(_BINS) / _BINS_PER_Z) * beyond[0] / np.maximum(beyond, 1)
+    return np.where(np.isnan(size), np.nan, np.minimum.accumulate(rates)[_bin(size)])
+
+
+def histogram_median(counts: NDArray[np.int64]) -> float:
+    """The median |z|, to within a bin."""
+    below, half = np.cumsum(counts), counts.sum() / 2
+    middle = np.searchsorted(below, half)
+    return float(middle + 1 - (below[middle] - half) / counts[middle]) / _BINS_PER_Z
+
+
+def inflation(median_size: float) -> float:
+    """The median z² over its value under the null."""
+    return (median_size / _NULL_MEDIAN) ** 2
+
+
+def _bin(size: Floats) -> Indices:
+    return np.fmin(size * _BINS_PER_Z, _BINS - 1).astype(np.int64)

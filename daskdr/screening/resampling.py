@@ -1,0 +1,86 @@
+"""Permutations and subsamples of one block. Every block draws the same ones from the seed."""
+
+import numpy as np
+
+from daskdr.kernels.status import Status
+from daskdr.kernels.survival import Block, Floats, Indices, Outcome
+from daskdr.screening.ranking import best
+from daskdr.screening.screeners import Columns, Screener
+
+_PERMUTATIONS, _SUBSAMPLES = range(2)  # the random streams
+_UNTESTABLE = (Status.CONSTANT, Status.MISSING, Status.INFINITE, Status.COLLINEAR)
+_SAME = 1e-6  # statistics this close, relatively, differ only by rounding
+
+
+def reach(statistic: Floats) -> Floats:
+    """The value from which a permuted statistic counts as at least as large as this one."""
+    return statistic - _SAME * np.abs(statistic)
+
+
+def permute(
+    screener: Screener, outcome: Outcome, block: Block, observed: Columns, count: int, seed: int
+) -> tuple[Indices, Floats]:
+    """Screen a block again with its samples shuffled within strata, ``count`` times.
+
+    Returns how often each gene reached its observed statistic, and each shuffle's largest one.
+    """
+    testable: slice | Indices = slice(None)
+    if outcome.covariates.shape[1]:
+        testable = np.flatnonzero(~np.isin(observed["status"], _UNTESTABLE))
+        block = _residuals(block[testable], outcome)
+    target = reach(observed["statistic"][testable])
+    reached, largest = np.zeros(len(observed["statistic"]), np.int64), np.empty(count)
+    rng = np.random.default_rng([_PERMUTATIONS, seed])
+    places = np.argsort(outcome.strata, kind="stable")
+    shuffle = np.empty_like(places)
+    for permutation in range(count):
+        shuffle[places] = np.lexsort((rng.random(len(outcome)), outcome.strata))
+        # Moving outcomes and covariates together is moving the genes, without a copy of them.
+        statistic = screener.prepare(outcome.take(shuffle))(block)["statistic"]
+        reached[testable] += statistic >= target
+        largest[permutation] = np.fmax.reduce(statistic, initial=-np.inf)
+    return reached, largest
+
+
+def _residuals(block: Block, outcome: Outcome) -> Floats:
+    """What is left of each gene after least squares on the covariates and strata.
+
+    A missing value takes the gene's mean for the fit, and is missing again afterwards.
+    """
+    genes = block.astype(np.float64)
+    missing = np.isnan(genes)
+    if missing.any():
+        genes -= np.nanmean(genes, axis=1, keepdims=True)
+        genes[missing] = 0
+    covariates = outcome.covariates.T.copy()
+    for rows in (genes, covariates):
+        _centre_within(rows, outcome.strata)
+    basis = np.linalg.qr(covariates.T)[0]
+    genes -= (genes @ basis) @ basis.T
+    genes[missing] = np.nan
+    return genes
+
+
+def _centre_within(rows: Floats, strata: Indices) -> None:
+    order = np.argsort(strata, kind="stable")
+    _, starts, sizes = np.unique(strata[order], return_index=True, return_counts=True)
+    rows -= (np.add.reduceat(rows[:, order], starts, axis=1) / sizes)[:, strata]
+
+
+def subsample_leaders(
+    screener: Screener, outcome: Outcome, block: Block, count: int, size: int, seed: int
+) -> tuple[Indices, Floats]:
+    """The best ``size`` genes of a block, and their statistics, in each of ``count`` subsamples.
+
+    A subsample holds half of the deaths and half of the censored samples of each stratum.
+    """
+    shape = (count, min(size, len(block)))
+    leaders, statistics = np.empty(shape, np.int64), np.empty(shape)
+    rng = np.random.default_rng([_SUBSAMPLES, seed])
+    for subsample in range(count):
+        order = np.lexsort((rng.random(len(outcome)), outcome.strata, outcome.event))
+        half = np.sort(order[rng.integers(2) :: 2])
+        statistic = screener.prepare(outcome.take(half))(block[:, half])["statistic"]
+        leaders[subsample] = best(statistic, size)
+        statistics[subsample] = statistic[leaders[subsample]]
+    return leaders, statistics

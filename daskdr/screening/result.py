@@ -1,0 +1,113 @@
+"""From the summary of a scan to the screen that the user gets."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from daskdr.cohort import gene_ids
+from daskdr.kernels.status import STATUS_ATTRS, Status
+from daskdr.kernels.survival import Floats, Indices
+from daskdr.screening import ranking
+from daskdr.screening.resampling import reach
+from daskdr.screening.scan import Scan, Summary, rows
+from daskdr.screening.screeners import Columns
+
+LEVEL = 0.05  # of the permutation threshold
+VARIABLES = {  # in the order of a table's columns
+    "rank": "1 for the best gene",
+    "round": "The round in which the gene was chosen, or 0",
+    "statistic": "Larger means more associated",
+    "coef": "Log hazard ratio (Cox) or change in log time, for one unit of the gene",
+    "se": "Standard error of coef",
+    "z": "coef / se",
+    "p": "Two-sided p-value of z",
+    "neg_log10_p": "-log10 p, finite where p underflows",
+    "q": "Benjamini-Hochberg q-value over the usable genes",
+    "p_permutation": "Permutation p-value of this gene alone",
+    "p_fwer": "Permutation p-value with family-wise control over all genes",
+    "stability": "Share of subsamples in which the gene made the list",
+    "n": "Samples used",
+    "status": "ok, or why the gene has no statistic",
+    "position": "Position of the gene in the cohort, from 0",
+}
+
+
+def make_screen(
+    cohort: xr.Dataset, scan: Scan, summary: Summary, top: int | None, attrs: Mapping[str, Any]
+) -> xr.Dataset:
+    """Rank and test the genes. With ``top``, only that many are left, best first."""
+    genes, totals = summary
+    usable = int(totals["statuses"][Status.OK])
+    order = ranking.best_first(genes["statistic"])
+    attrs = {**attrs, **_status_attrs(cohort, totals)}
+    if scan.screener.model:
+        genes |= _wald_columns(summary, order, usable)
+    if scan.screener.model and usable:
+        attrs["inflation"] = ranking.inflation(_median(summary, order, usable))
+    if scan.permutations:
+        largest = np.sort(totals["null_largest"])
+        genes |= _permutation_columns(genes, largest)
+        allowed = int(LEVEL * (len(largest) + 1))
+        if allowed and np.isfinite(largest[-allowed]):
+            attrs["threshold"] = float(largest[-allowed])
+    if scan.subsamples:
+        listed = np.sort(totals["leaders"][~np.isnan(totals["leader_statistics"])])
+        first, last = (np.searchsorted(listed, genes["position"], s) for s in ("left", "right"))
+        genes["stability"] = (last - first) / scan.subsamples
+    if "round" in genes:
+        turn = genes["round"][order]
+        order = order[np.argsort(np.where(turn > 0, turn, turn.max() + 1), kind="stable")]
+    genes["rank"] = np.empty_like(order)
+    genes["rank"][order] = np.arange(1, len(order) + 1)
+
+    if top is None:
+        del genes["position"]
+        ids = cohort.variables["gene_id"]
+    else:
+        genes = rows(genes, order[:top])
+        ids = xr.Variable("gene", gene_ids(cohort, genes["position"]))
+    variables = {
+        name: xr.Variable("gene", genes[name], {"description": description})
+        for name, description in VARIABLES.items()
+        if name in genes
+    }
+    variables["status"].attrs.update(STATUS_ATTRS)
+    return xr.Dataset(variables, {"gene_id": ids}, attrs)
+
+
+def _wald_columns(summary: Summary, order: Indices, usable: int) -> Columns:
+    genes, totals = summary
+    size = genes["statistic"]
+    p, q = ranking.wald_p(size), np.empty_like(size)
+    q[order] = ranking.q_values(p[order], usable)
+    if "histogram" in totals:
+        q = np.minimum(q, ranking.q_bound(size, totals["histogram"]))
+    z = np.copysign(size, genes["coef"])
+    return {"z": z, "p": p, "neg_log10_p": ranking.neg_log10(p, size), "q": q}
+
+
+def _median(summary: Summary, order: Indices, usable: int) -> float:
+    if "histogram" in summary.totals:
+        return ranking.histogram_median(summary.totals["histogram"])
+    return float(summary.genes["statistic"][order[[(usable - 1) // 2, usable // 2]]].mean())
+
+
+def _permutation_columns(genes: Columns, sorted_largest: Floats) -> Columns:
+    """The observed order counts as one more permutation, so that no p-value is 0."""
+    count, statistic = len(sorted_largest), genes["statistic"]
+    by_any_gene = count - np.searchsorted(sorted_largest, reach(statistic))
+    return {
+        name: np.where(np.isnan(statistic), np.nan, (1 + reached) / (1 + count))
+        for name, reached in (("p_permutation", genes["reached"]), ("p_fwer", by_any_gene))
+    }
+
+
+def _status_attrs(cohort: xr.Dataset, totals: Columns) -> dict[str, Any]:
+    counts = {status.name.lower(): int(totals["statuses"][status]) for status in Status}
+    return {
+        "status_counts": json.dumps({name: count for name, count in counts.items() if count}),
+        "no_finite_estimate": json.dumps(gene_ids(cohort, totals["unbounded"]).tolist()),
+    }

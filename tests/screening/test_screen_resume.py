@@ -1,0 +1,59 @@
+import dask
+import pytest
+import xarray as xr
+
+import daskdr
+from daskdr.screening import resume, tasks
+
+
+class Interruptions:
+    """Counts the tasks that score genes, and stops the run at one of them."""
+
+    def __init__(self, monkeypatch):
+        self.calls, self.stop_at, score = 0, None, tasks._screen
+
+        def _screen(*args):
+            self.calls += 1
+            if self.calls == self.stop_at:
+                raise KeyboardInterrupt
+            return score(*args)
+
+        monkeypatch.setattr(tasks, "_screen", _screen)
+        monkeypatch.setattr(resume, "_CHUNKS_PER_PART", 1)
+
+    def stop(self, call, *args, **options):
+        self.calls, self.stop_at = 0, call
+        with pytest.raises(KeyboardInterrupt):
+            daskdr.screen(*args, **options)
+        self.calls, self.stop_at = 0, None
+
+
+@pytest.fixture
+def work(monkeypatch):
+    with dask.config.set(scheduler="sync"):
+        yield Interruptions(monkeypatch)
+
+
+@pytest.mark.parametrize(
+    ("options", "name", "calls"),
+    [({"permutations": 5, "stability": 3}, "genes.zarr", 3), ({"iterate": 1}, "genes.tsv", 6)],
+)
+def test_a_rerun_does_only_what_is_missing(cohort, tmp_path, work, options, name, calls):
+    chunked, out = cohort.chunk(gene=100), tmp_path / name
+    work.stop(calls, chunked, out=out, **options)
+    assert not out.exists()
+    genes = daskdr.screen(chunked, out=out, **options)
+    assert work.calls == 1
+    xr.testing.assert_identical(genes, daskdr.screen(chunked, **options))
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_other_settings_or_data_are_refused_by_name(cohort, tmp_path, work):
+    chunked, out = cohort.chunk(gene=100), tmp_path / "genes.tsv"
+    work.stop(3, chunked, out=out)
+    with pytest.raises(daskdr.DaskdrError, match="differs in: ties"):
+        daskdr.screen(chunked, ties="breslow", out=out)
+    with pytest.raises(daskdr.DaskdrError, match="differs in: data"):
+        daskdr.screen(chunked.assign(expression=chunked.expression * 2), out=out)
+    daskdr.screen(chunked, ties="breslow", out=out, overwrite=True)
+    assert work.calls == 3
