@@ -68,7 +68,7 @@ def connect(workers: int | None = None, scheduler: str | None = None) -> Iterato
         stack.enter_context(_quiet())
         client = _start(workers or 0, stack) if scheduler is None else _join(scheduler)
         stack.callback(_close, client)
-        with explained(client):
+        with client.as_current(), explained(client):
             yield
 
 

@@ -71,15 +71,20 @@ def explained(client: "Client") -> Iterator[None]:
         ) from None
 
 
-def ask(client: "Client", request: Callable[[], Awaitable[T]]) -> T:
-    """Make a request in the client's event loop, and wait only while the cluster is there."""
+def _send(client: "Client", request: Callable[[], Awaitable[T]]) -> concurrent.futures.Future[T]:
+    """Start a request in the client's event loop, where its methods return awaitables."""
 
     async def run() -> T:
         return await request()
 
     if client.status != "running":
         raise _lost(client)
-    answer = asyncio.run_coroutine_threadsafe(run(), client.loop.asyncio_loop)
+    return asyncio.run_coroutine_threadsafe(run(), client.loop.asyncio_loop)
+
+
+def ask(client: "Client", request: Callable[[], Awaitable[T]]) -> T:
+    """Make a request, and wait for its answer only while the cluster is there."""
+    answer = _send(client, request)
     started, said = time.monotonic(), False
     try:
         while not concurrent.futures.wait([answer], POLL_SECONDS).done:
@@ -150,12 +155,8 @@ def ready_workers(client: "Client") -> dict[str, int]:
 
 def gather(client: "Client", futures: list[Any], bar: Bar) -> list[Any]:
     """Wait for results, keeping the bar current and saying why if nothing can run."""
-
-    async def results() -> list[Any]:
-        return await client.gather(futures)
-
     keys = [future.key for future in futures]
-    answer = asyncio.run_coroutine_threadsafe(results(), client.loop.asyncio_loop)
+    answer = _send(client, lambda: client.gather(futures))
     pause, total = POLL_SECONDS, 0
     active, patience = time.monotonic(), NOTICE_SECONDS
     try:
@@ -174,7 +175,6 @@ def gather(client: "Client", futures: list[Any], bar: Bar) -> list[Any]:
                 patience = 2 * patience + 60
         return answer.result()
     finally:
-        answer.cancel()
         for future in futures:
             future.release()
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 class StoredArray:
     """One variable of a store. It pickles to a few bytes a chunk, and slicing it needs no Dask."""
 
+    resumable = False
+
     def __init__(self, folder: Folder, layout: Layout, checksums: str) -> None:
         self.folder, self.layout, self.checksums = folder, layout, checksums
         self.shape, self.chunks, self.dtype = layout.shape, layout.chunks, layout.dtype
@@ -39,12 +41,14 @@ class StoredArray:
 
     def _checked(self, key: str, chunk: bytes | None, checksums: set[str]) -> np.ndarray:
         if chunk is None:
-            raise self.folder.damaged(key, "is missing")
-        if not is_intact(chunk):
-            raise self.folder.damaged(key, "is truncated or altered")
-        if checksum_of(chunk) not in checksums:
-            raise self.folder.damaged(key, "is not the chunk that was written there")
-        return self.layout.decode(chunk)
+            how = "is missing"
+        elif not is_intact(chunk):
+            how = "is truncated or altered"
+        elif checksum_of(chunk) not in checksums:
+            how = "is not the chunk that was written there"
+        else:
+            return self.layout.decode(chunk)
+        raise self.folder.damaged(key, how, self.resumable)
 
     def __getitem__(self, key: slice | tuple[slice, ...]) -> np.ndarray:
         """Read slices of step 1. Those within one chunk give a read-only view of its bytes."""

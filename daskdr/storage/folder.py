@@ -53,10 +53,12 @@ class Folder:
     def __repr__(self) -> str:
         return f"<folder {self.name}>"
 
-    def damaged(self, key: str, how: str) -> DamagedStoreError:
+    def damaged(self, key: str, how: str, resumable: bool = False) -> DamagedStoreError:
+        again = ", which redoes only what was lost" if resumable else " with --overwrite"
         return DamagedStoreError(
             f"The store {self.name} is damaged: {key} {how}. "
-            "Restore it from a copy, or run the command that made it again."
+            f"Restore it from a copy, or rerun the command that made it{again}. "
+            "(If it was replaced after you opened it, open it again.)"
         )
 
     @contextmanager

@@ -207,7 +207,7 @@ class Ledger:
             return layout.encode(values[tuple(source)])
         old = self.folder.read(key)
         if old is None or not is_intact(old):
-            raise self.folder.damaged(key, "is missing, truncated or altered")
+            raise self.folder.damaged(key, "is missing, truncated or altered", resumable=True)
         chunk = layout.decode(old).copy()
         chunk[tuple(target)] = values[tuple(source)]
         return layout.encode(chunk)

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from daskdr.errors import DaskdrError
-from daskdr.storage.folder import Folder
+from daskdr.storage.folder import DamagedStoreError, Folder
 from daskdr.storage.layout import Layout
 
 FORMAT_VERSION = 1
@@ -125,6 +125,13 @@ def layouts_of(metadata: Mapping[str, bytes]) -> dict[str, Layout]:
 
 def read_contents(folder: Folder) -> Contents:
     """Read and check the manifest and all the metadata."""
+    try:
+        return _read_contents(folder)
+    except DamagedStoreError:  # or a run extended the store while it was being read
+        return _read_contents(folder)
+
+
+def _read_contents(folder: Folder) -> Contents:
     declared = declared_kind(folder)
     journal = journalled(folder)
     file = journal.get(MANIFEST) or folder.read(MANIFEST)

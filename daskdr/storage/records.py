@@ -47,6 +47,8 @@ class Records:
     @classmethod
     def read(cls, contents: Contents) -> "Records":
         folder, root = contents.folder, contents.manifest.ledger
+        if folder.read(f"{root}/open") is None and f"{root}/open" not in contents.journal:
+            raise folder.damaged(root, "is missing")
         done = dict(sorted(filter(None, map(_parse, folder.names(f"{root}/done")))))
         announced = defaultdict(list)
         for name in folder.names(f"{root}/announced"):
@@ -59,7 +61,7 @@ class Records:
     def checksums(self, block: Index, variable: str) -> set[str]:
         """The checksums that a variable's chunk of a finished block may have."""
         if block not in self.announced:
-            raise self.folder.damaged(f"the record of block {block}", "is missing")
+            raise self.folder.damaged(f"the record of block {block}", "is missing", resumable=True)
         return {self._announcement(name)[variable] for name in self.announced[block]}
 
     def _announcement(self, name: str) -> dict[str, str]:
@@ -67,13 +69,15 @@ class Records:
             key = f"{self.root}/announced/{name}"
             file = self.folder.read(key) or b""
             if not name.endswith(digest(file)):
-                raise self.folder.damaged(key, "is missing, truncated or altered")
+                raise self.folder.damaged(key, "is missing, truncated or altered", resumable=True)
             self._checksums[name] = json.loads(file)
         return self._checksums[name]
 
 
 class BlockArray(StoredArray):
     """A variable that fills block by block. Unfinished cells read as its fill value."""
+
+    resumable = True
 
     def __init__(self, records: Records, layout: Layout) -> None:
         state = digest(f"{records.root}{records.done}".encode())

@@ -23,8 +23,12 @@ _DRAFT = f"{OWN}/draft"
 _LITTER = {".DS_Store", "Thumbs.db"}
 
 
+def _own_files(folder: Folder) -> set[str]:
+    return {f"{OWN}/{name}" for name in folder.names(OWN)}
+
+
 def _is_vacant(folder: Folder) -> bool:
-    own = {f"{OWN}/{name}" for name in folder.names(OWN)}
+    own = _own_files(folder)
     if own & {MANIFEST, JOURNAL}:
         return False
     return UNFINISHED in own or not (folder.is_file() or set(folder.names()) - {OWN})
@@ -50,7 +54,7 @@ def check_target(url: Url, overwrite: bool) -> None:
             )
     if _is_vacant(folder):
         return
-    if not (folder.names(OWN) or declared_kind(folder)):
+    if not (_own_files(folder) & {MANIFEST, JOURNAL} or declared_kind(folder)):
         raise DaskdrError(
             f"{folder.name} exists and is not a daskdr store, so it will not be replaced. "
             "Choose another path."
@@ -60,20 +64,26 @@ def check_target(url: Url, overwrite: bool) -> None:
             f"{folder.name} exists. Choose another path, or replace it with --overwrite "
             "(overwrite=True)."
         )
-    with suppress(DamagedStoreError):
-        known = {OWN, "zarr.json", *read_contents(folder).layouts, *_LITTER}
-        if others := sorted(set(folder.names()) - known):
-            raise DaskdrError(
-                f"{folder.name} also holds {listing(others)}, which replacing it would delete. "
-                "Move that out, or choose another path."
-            )
+    if others := _foreign(folder):
+        raise DaskdrError(
+            f"{folder.name} also holds {listing(others)}, which replacing it would delete. "
+            "Move that out, or choose another path."
+        )
+
+
+def _foreign(folder: Folder) -> list[str]:
+    """What someone has put in a store's folder, beside its variables."""
+    names = set(folder.names()) - {OWN, "zarr.json", *_LITTER}
+    try:
+        return sorted(names - set(read_contents(folder).layouts))
+    except DamagedStoreError:
+        return sorted(name for name in names if not {"c", "zarr.json"} & {*folder.names(name)})
 
 
 def clear(folder: Folder) -> None:
     """Empty a store for a new one, but for its lock and the draft of its successor."""
     folder.write({UNFINISHED: b"", **OWN_GROUP})
-    own = (f"{OWN}/{name}" for name in folder.names(OWN))
-    for key in (JOURNAL, "zarr.json", MANIFEST, *folder.names(), *own):
+    for key in (JOURNAL, MANIFEST, *folder.names(), *_own_files(folder)):
         if key not in (OWN, LOCKS, UNFINISHED, _DRAFT, *OWN_GROUP):
             folder.remove(key)
 

@@ -1,9 +1,13 @@
+import dataclasses
+import itertools
+
 import numpy as np
 import pytest
 import xarray as xr
 
-from daskdr import storage
+from daskdr import DaskdrError, storage
 from daskdr.storage import Ledger, blank
+from daskdr.storage.folder import Folder
 
 DIMS = ("replicate", "fold", "method")
 TRUTH = np.random.default_rng(0).normal(size=(9, 2, 5))
@@ -64,3 +68,107 @@ def test_growth_adds_only_the_new_cells(url):
         cells += fill(ledger, ledger.missing())
         assert cells == replicates * 2 * methods
     np.testing.assert_array_equal(read(url).score, TRUTH)
+
+
+def test_a_lost_block_is_an_error_until_a_rerun_does_it_again(tmp_path, caplog):
+    ledger = create(tmp_path)
+    fill(ledger, ledger.missing())
+    (tmp_path / "score/c/1/0/0").unlink()
+    with pytest.raises(DaskdrError, match="score/c/1/0/0 is missing"):
+        read(tmp_path)
+    assert fill(ledger, ledger.missing()) == 8
+    assert "1 damaged block" in caplog.text
+    np.testing.assert_array_equal(read(tmp_path).score, TRUTH[:5, :, :2])
+
+
+class Killed(BaseException):
+    pass
+
+
+def killed_at_each_step(monkeypatch, work):
+    """Run ``work`` up to its first change of a file, then up to its second, and so on."""
+    write, remove = Folder.write, Folder.remove
+    for steps in itertools.count():
+        budget = iter(range(steps))
+
+        def step(change, *arguments, budget=budget):
+            if next(budget, None) is None:
+                raise Killed
+            change(*arguments)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                Folder, "write", lambda f, files: [step(write, f, dict([x])) for x in files.items()]
+            )
+            patch.setattr(Folder, "remove", lambda f, key="": step(remove, f, key))
+            try:
+                return work(steps)
+            except Killed:
+                pass
+        yield steps
+
+
+def test_a_kill_at_any_step_leaves_no_wrong_cell_and_a_rerun_finishes(tmp_path, monkeypatch):
+    def study(attempt):
+        url = tmp_path / str(attempt)
+        if storage.store_kind(url) is None:
+            ledger = create(url, 1)
+            fill(ledger, ledger.missing())
+        ledger = Ledger.extend(url, template(3, 2))
+        fill(ledger, ledger.missing())
+
+    finished = 0
+    for attempt in killed_at_each_step(monkeypatch, study):
+        url = tmp_path / str(attempt)
+        if storage.store_kind(url):
+            cube = read(url)
+            done = cube.status.values == 0
+            truth = TRUTH[: cube.sizes["replicate"], :, :2]
+            np.testing.assert_array_equal(cube.score, np.where(done, truth, np.nan))
+            assert done.sum() >= finished
+            finished = done.sum()
+        study(attempt)
+        np.testing.assert_array_equal(read(url).score, TRUTH[:3, :, :2])
+    assert attempt > 30 and finished == 8
+
+
+def test_a_second_writer_that_rounds_otherwise_and_dies_does_no_harm(tmp_path, monkeypatch):
+    ledger = create(tmp_path, 2)
+    regions = ledger.missing()
+    fill(ledger, regions)
+    for _ in killed_at_each_step(monkeypatch, lambda n: fill(ledger, regions, noise=n * 1e-15)):
+        np.testing.assert_allclose(read(tmp_path).score, TRUTH[:2, :, :2], atol=1e-13)
+
+
+def test_a_stray_worker_of_an_older_run_cannot_pass_for_finished_work(tmp_path):
+    old = create(tmp_path, 1)
+    regions = old.missing()
+    new = Ledger.extend(tmp_path, template(2, 2))
+    fill(new, new.missing())
+    fill(old, regions)
+    assert fill(new, new.missing()) == 8
+    create(tmp_path)
+    with pytest.raises(DaskdrError, match="removed or replaced"):
+        fill(old, regions)
+
+
+def test_a_worker_with_another_daskdr_writes_nothing(url):
+    ledger = dataclasses.replace(create(url), writer="0.0.1+0")
+    with pytest.raises(DaskdrError, match="same daskdr"):
+        fill(ledger, ledger.missing())
+    assert storage.unfinished(url) == 3
+
+
+def test_a_store_cannot_shrink(url):
+    create(url)
+    with pytest.raises(DaskdrError, match="larger"):
+        Ledger.extend(url, template(3, 2))
+
+
+@pytest.mark.filterwarnings("error")
+def test_xarray_reads_a_store_that_is_filling(tmp_path):
+    ledger = create(tmp_path)
+    fill(ledger, ledger.missing()[1:])
+    plain = xr.open_zarr(tmp_path, consolidated=False)
+    np.testing.assert_array_equal(plain.score, read(tmp_path).score)
+    np.testing.assert_array_equal(plain.status, read(tmp_path).status)
