@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from daskdr.errors import DaskdrError
+from daskdr.errors import DaskdrError, listing
 from daskdr.grid.selection import select_methods_by_keyword
 from daskdr.grid.study import CELL_DIMS, Study
 from daskdr.kernels.metrics import METRICS
 from daskdr.kernels.status import STATUS_ATTRS, Status
-from daskdr.storage import blank, open_dataset, redact
+from daskdr.storage import blank, open_dataset, redact, unfinished
 from daskdr.version import versions
 
 LEAK_WARNING = (
@@ -119,6 +119,12 @@ def check_same_study(study: Study, stored: xr.Dataset, path: Any) -> None:
             f"{redact(path)} holds another study: {'; '.join(found)}. Only replicates and methods "
             "can be added to a cube. Choose another path, or replace it with --overwrite "
             "(overwrite=True)."
+        )
+    absent = [label for label in methods if label not in _by_label(here)]
+    if absent and (here["replicates"] > there["replicates"] or unfinished(path)):
+        raise DaskdrError(
+            f"{redact(path)} also holds {listing(absent)}, which would be left unfinished. "
+            f"Add {listing(absent)} to the methods, or choose another path."
         )
 
 

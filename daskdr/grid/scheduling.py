@@ -12,7 +12,6 @@ import numpy as np
 
 from daskdr.cluster import capacity, compute, portable
 from daskdr.cohort import gene_chunk
-from daskdr.errors import DaskdrError, listing
 from daskdr.grid.blocks import (
     Block,
     Destination,
@@ -38,14 +37,8 @@ def blocks_of(study: Study, regions: Sequence[Region], labels: list[str]) -> lis
     blocks: list[Block] = []
     for region in regions:
         wanted = labels[region["method"]]
-        absent = [label for label in wanted if label not in ours]
-        if absent == wanted or region["replicate"].start >= study.settings.replicates:
+        if set(wanted) - set(ours) or region["replicate"].start >= study.settings.replicates:
             continue
-        if absent:
-            raise DaskdrError(
-                f"The cube keeps {listing(wanted)} together, and they have cells to be done. "
-                f"Add {listing(absent)} to the methods, or choose another path."
-            )
         methods = tuple(ours[label] for label in wanted)
         if blocks and _adjoin(blocks[-1].region, region):
             last = blocks.pop()
