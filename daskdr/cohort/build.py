@@ -1,5 +1,6 @@
 """A cohort from arrays and tables in memory."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,10 @@ import xarray as xr
 
 from daskdr.cohort.access import default_gene_ids
 from daskdr.cohort.account import Account
-from daskdr.cohort.join import (
-    NO_ROW,
-    PRIMARY_TUMOURS,
-    barcode,
-    check_distinct,
-    match_ids,
-    of_sample_types,
-    one_per_patient,
-)
-from daskdr.cohort.labels import Texts, find_name, labels
-from daskdr.cohort.outcomes import read_outcomes
-from daskdr.cohort.schema import assemble, gene_chunk, sample_variables, unique_gene_ids
+from daskdr.cohort.join import NO_ROW, check_distinct, match_ids
+from daskdr.cohort.labels import Texts, find_name, is_unlabelled, labels
+from daskdr.cohort.samples import Outcomes, choose_samples
+from daskdr.cohort.schema import assemble, gene_chunk, unique_gene_ids
 from daskdr.errors import DaskdrError, listing
 from daskdr.notices import notice
 
@@ -33,6 +26,8 @@ def make_cohort(
     gene_ids: Any = None,
     sample_ids: Any = None,
     event_value: Any = None,
+    patient_column: str | None = None,
+    sample_types: Sequence[str] | None = None,
 ) -> xr.Dataset:
     """Make a cohort from data in memory.
 
@@ -52,6 +47,11 @@ def make_cohort(
     event_value
         The status, or several, that means an event. It is needed unless the coding is 0/1,
         true/false or words such as ``Dead``/``Alive``.
+    patient_column
+        The covariate that identifies patients, if its name does not show it. One sample of each
+        patient is kept.
+    sample_types
+        The TCGA sample types to keep, if the ids are barcodes. The default is primary tumours.
 
     Returns
     -------
@@ -69,18 +69,21 @@ def make_cohort(
     if hasattr(X, "obs_names"):
         covariates = X.obs if covariates is None else covariates
     values, row_labels, column_labels = _split_matrix(X)
-    n_samples, n_genes = values.shape
-    account = Account(samples_read=n_samples, genes_read=n_genes, genes_kept=n_genes)
+    n_samples, account = len(values), Account()
     time, event, covariates = _split_outcomes(time, event, covariates)
 
     given = {"time": time, "event": event, "covariates": covariates}
     ids, tables = _align(given, n_samples, row_labels, sample_ids, account)
-    check_distinct(ids)
-    kept, outcomes = np.arange(n_samples), None
+    outcomes = None
     if time is not None:
-        kept, outcomes = _with_outcomes(ids, tables, event_value, account)
-    table = tables.get("covariates", pd.DataFrame(index=ids)).iloc[kept]
-    samples = sample_variables(table, outcomes, account)
+        if tables["event"].shape[1] != 1:
+            raise DaskdrError("event must be one column, with one value for each sample.")
+        times, status = tables["time"].rename(columns=str), tables["event"].iloc[:, 0]
+        outcomes = Outcomes(times, status, event_value)
+    table = tables.get("covariates", pd.DataFrame(index=ids))
+    kept, samples = choose_samples(
+        ids, table, outcomes, account, sample_types=sample_types, patient_column=patient_column
+    )
 
     expression = (values if len(kept) == n_samples else values[kept]).T
     if not isinstance(expression, np.ndarray) and expression.numblocks[1] > 1:
@@ -100,7 +103,7 @@ def _split_matrix(X: Any) -> tuple[Any, pd.Index | None, pd.Index | None]:
         rows, columns = X.indexes.get(X.dims[0]), X.indexes.get(X.dims[1])
         X, columns = X.data, X["gene_id"].data if "gene_id" in X.coords else columns
     elif isinstance(X, pd.DataFrame):
-        rows, columns = X.index, None if _is_unlabelled(X.columns) else X.columns
+        rows, columns = X.index, None if is_unlabelled(X.columns) else X.columns
         X = _frame_values(X)
     if hasattr(X, "to_memory"):  # a sparse matrix of a backed AnnData object
         X = X.to_memory()
@@ -155,10 +158,6 @@ def _split_outcomes(time: Any, event: Any, covariates: Any) -> tuple[Any, Any, A
     return time, event, covariates
 
 
-def _is_unlabelled(index: pd.Index) -> bool:
-    return index.dtype.kind in "iu" and index.equals(pd.RangeIndex(len(index)))
-
-
 def _as_table(name: str, value: Any) -> tuple[pd.DataFrame, bool]:
     """Any input over samples as a table, and whether it came with an index."""
     if isinstance(value, xr.DataArray) and value.ndim == 1:
@@ -171,7 +170,7 @@ def _as_table(name: str, value: Any) -> tuple[pd.DataFrame, bool]:
         table = pd.DataFrame(np.asarray(value) if hasattr(value, "dask") else value)
     except (TypeError, ValueError) as error:
         raise DaskdrError(f"{name} must have one value for each sample: {error}") from None
-    if not isinstance(value, pd.DataFrame) and _is_unlabelled(table.columns):
+    if not isinstance(value, pd.DataFrame) and is_unlabelled(table.columns):
         numbered = [f"{name.removesuffix('s')}_{j}" for j in table.columns]
         table.columns = [name] if name != "covariates" and len(numbered) == 1 else numbered
     return table, isinstance(value, pd.DataFrame)
@@ -189,7 +188,7 @@ def _align(
     if sample_ids is not None:
         ids = labels(sample_ids)
         _check_length("sample_ids", len(ids), n)
-    elif row_labels is None or _is_unlabelled(row_labels):
+    elif row_labels is None or is_unlabelled(row_labels):
         ids = np.array([f"sample_{i}" for i in range(n)], dtype=object)
     else:
         ids = labels(row_labels)
@@ -200,7 +199,7 @@ def _align(
     tables = {}
     for name, (table, indexed) in inputs.items():
         same = row_labels is not None and table.index.equals(row_labels)
-        if indexed and not same and not (positional and _is_unlabelled(table.index)):
+        if indexed and not same and not (positional and is_unlabelled(table.index)):
             table = _join(name, table, keys, ids, account)
         _check_length(name, len(table), n)
         tables[name] = table.set_axis(pd.Index(ids, dtype=object))
@@ -233,22 +232,6 @@ def _join(
         account.note(f"The index of {name} lacks {absent} of the {len(ids)} samples.")
     account.unmatched = sorted({*account.unmatched, *np.delete(theirs, rows[rows != NO_ROW])})
     return table.reset_index(drop=True).reindex(rows)
-
-
-def _with_outcomes(
-    ids: Texts, tables: dict[str, pd.DataFrame], event_value: Any, account: Account
-) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
-    """The positions of the samples to keep, and their times and event flags."""
-    if tables["event"].shape[1] != 1:
-        raise DaskdrError("event must be one column, with one value for each sample.")
-    kept = of_sample_types(ids, PRIMARY_TUMOURS, account)
-    times, status = tables["time"].iloc[kept].rename(columns=str), tables["event"].iloc[kept, 0]
-    time, event = read_outcomes(times, status, event_value, account)
-    usable = np.flatnonzero(~np.isnan(time))
-    names = ids[kept[usable]]
-    patients = labels(code and code.patient for code in map(barcode, names))
-    usable = usable[one_per_patient(names, patients, np.zeros(len(names), np.int64), account)]
-    return kept[usable], (time[usable], event[usable])
 
 
 def _gene_ids(given: Any, expression: Any, account: Account) -> Any:

@@ -111,11 +111,10 @@ def learn_coding(
 
 def _learn_term(column: str, variable: xr.Variable, reference: str | None) -> Term:
     values = variable.values
-    declared = list(variable.attrs.get("levels", ()))
+    declared = "levels" in variable.attrs
     if values.dtype.kind in "biuf" and reference is None:
         return Term(column)
-    found = set(texts(values))
-    levels = [level for level in declared if level in found] + _in_order(found - set(declared))
+    levels = levels_of(variable)
     numeric = np.count_nonzero(~np.isnan(numbers(np.array(levels, dtype=object))))
     if not declared and reference is None and numeric > max(FEW_LEVELS, len(levels) / 2):
         return Term(column)  # numbers as text: encoding them reports any stray word
@@ -132,6 +131,13 @@ def _learn_term(column: str, variable: xr.Variable, reference: str | None) -> Te
             raise unknown(f"level of {column!r}:", reference, levels)
         levels.insert(0, levels.pop(levels.index(reference)))
     return Term(column, tuple(levels))
+
+
+def levels_of(variable: xr.Variable) -> list[str]:
+    """The levels that a covariate has, in their declared order if there is one."""
+    declared = list(variable.attrs.get("levels", ()))
+    found = set(texts(variable.values)) - {""}
+    return [level for level in declared if level in found] + _in_order(found - set(declared))
 
 
 def _in_order(levels: set[str]) -> list[str]:

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -92,38 +91,6 @@ def _match_barcodes(sample_ids: Texts, rows: dict[str, int]) -> Indices:
             keys = (code, *((code.patient, kind) for kind in kinds))
             found[sample] = next((known[key] for key in keys if key in known), NO_ROW)
     return found
-
-
-def of_sample_types(sample_ids: Texts, sample_types: Sequence[str], account: Account) -> Indices:
-    """The positions of all samples but those whose barcode shows another kind of tissue."""
-    kept = []
-    for sample, code in enumerate(map(barcode, sample_ids)):
-        if not code or not code.kind or code.kind in sample_types:
-            kept.append(sample)
-        elif "10" <= code.kind < "20":
-            account.drop("normal tissue", [sample_ids[sample]])
-        else:
-            reason = f"TCGA sample type {code.kind} (--sample-types keeps other types)"
-            account.drop(reason, [sample_ids[sample]])
-    if len(sample_ids) and not kept:
-        raise DaskdrError(
-            f"No sample has the TCGA sample type {listing(sample_types)}; the ids are "
-            f"{listing(sample_ids, 4)}. Name the types to keep with sample_types (--sample-types)."
-        )
-    return np.array(kept, np.int64)
-
-
-def one_per_patient(
-    sample_ids: Texts, patients: Texts, preference: Indices, account: Account
-) -> Indices:
-    """The positions, in order, of one sample for each patient; an empty patient is unknown.
-
-    The lowest ``preference`` wins and then the first id in sorted order, whatever the file's order.
-    """
-    order = np.lexsort((sample_ids.astype(str), preference))
-    repeated = pd.Index(patients[order]).duplicated() & (patients[order] != "")
-    account.drop("another sample of the same patient is used", sample_ids[np.sort(order[repeated])])
-    return np.sort(order[~repeated])
 
 
 def check_distinct(sample_ids: Texts) -> None:

@@ -32,6 +32,16 @@ MISSING = (
 _MISSING = frozenset(marker.lower() for marker in MISSING)
 
 
+def is_missing(text: str) -> bool:
+    """Whether some text marks a missing value."""
+    return text.lower() in _MISSING
+
+
+def is_unlabelled(index: pd.Index) -> bool:
+    """Whether an index only numbers its rows from 0."""
+    return index.dtype.kind in "iu" and index.equals(pd.RangeIndex(len(index)))
+
+
 def label(value: Any) -> str:
     """One value as text, without outer spaces; empty if it is not there.
 
@@ -56,12 +66,13 @@ def labels(values: Any) -> Texts:
 
 def texts(values: Any) -> Texts:
     """Values as text, with every marker of a missing value made empty."""
-    return np.array(["" if t.lower() in _MISSING else t for t in labels(values)], dtype=object)
+    return np.array(["" if is_missing(text) else text for text in map(label, values)], dtype=object)
 
 
 def numbers(values: Texts) -> NDArray[np.float64]:
     """Text as numbers; NaN where it is empty or not a number."""
-    return np.asarray(pd.to_numeric(values, errors="coerce"), dtype=np.float64)
+    valid = pd.notna(pd.to_numeric(values, errors="coerce"))
+    return np.where(valid, values, np.nan).astype(np.float64)  # pandas' parser may miss a last bit
 
 
 def plain_name(name: str) -> str:

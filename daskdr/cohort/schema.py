@@ -14,6 +14,8 @@ DIMS = ("gene", "sample")
 RESERVED = ("expression", "gene_id", "time", "event", *DIMS)
 CELLS_PER_CHUNK = 2**22
 
+_NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
+
 
 def gene_chunk(n_samples: int) -> int:
     """The default number of genes in a chunk: about 16 MB of float32."""
@@ -30,9 +32,10 @@ def covariate_names(cohort: xr.Dataset) -> list[str]:
 
 
 def assemble(expression: Any, gene_ids: Any, samples: xr.Dataset) -> xr.Dataset:
-    """A cohort from genes × samples, the genes' ids and the variables over ``sample``."""
+    """A cohort from genes × samples (None if streamed), gene ids and the samples' variables."""
+    values = {} if expression is None else {"expression": (DIMS, expression)}
     return xr.Dataset(
-        {"expression": (DIMS, expression), **samples.data_vars.variables},
+        {**values, **samples.data_vars.variables},
         coords={"gene_id": ("gene", gene_ids), "sample": samples.indexes["sample"]},
         attrs={"daskdr_kind": "cohort", **samples.attrs},
     )
@@ -55,18 +58,21 @@ def sample_variables(
 
 
 def covariate_variable(column: pd.Series) -> xr.Variable:
-    """Numbers with NaN for missing, or text with "" for missing and maybe an order of levels."""
+    """Numbers, or text that may have an order of levels. In both, NaN is missing."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = [level for level in texts(column.cat.categories) if level]
-        return xr.Variable("sample", texts(column), {"levels": levels})
+        return xr.Variable("sample", _text_values(column), {"levels": levels})
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return xr.Variable("sample", column.to_numpy(copy=True))
     if pd.api.types.infer_dtype(column) in _NUMERIC:
         return xr.Variable("sample", pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan))
-    return xr.Variable("sample", texts(column))
+    return xr.Variable("sample", _text_values(column))
 
 
-_NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
+def _text_values(column: pd.Series) -> np.ndarray:
+    values = texts(column)
+    values[values == ""] = np.nan
+    return values
 
 
 def unique_gene_ids(gene_ids: Texts, account: Account) -> Texts:

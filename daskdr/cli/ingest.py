@@ -1,0 +1,60 @@
+"""``daskdr ingest``."""
+
+from typing import Any
+
+import click
+
+from daskdr.cli.options import names, overwrite_option
+
+
+@click.command()
+@click.argument("expression")
+@click.option(
+    "--clinical", multiple=True, metavar="FILE", help="A clinical table; may be repeated."
+)
+@click.option("--time", multiple=True, metavar="COL[,COL]", help="The time column, or two.")
+@click.option("--event", metavar="COL", help="The status column.")
+@click.option("--out", required=True, metavar="STORE", help="Where to store the cohort.")
+@overwrite_option
+@click.option("--event-value", multiple=True, metavar="VALUE", help="The status of an event.")
+@click.option("--no-outcomes", is_flag=True, help="Store a cohort for prediction only.")
+@click.option("--covariates", callback=names, metavar="A,B", help="Keep only these covariates.")
+@click.option("--sample-column", metavar="COL", help="The clinical column of sample ids.")
+@click.option("--patient-column", metavar="COL", help="The clinical column of patient ids.")
+@click.option(
+    "--sample-types",
+    callback=names,
+    default="01,03,09",
+    metavar="A,B",
+    help="TCGA sample types to keep.  [default: primary tumours]",
+)
+@click.option("--gene-column", metavar="COL", help="The column of gene ids.  [default: the first]")
+@click.option("--genes-in", type=click.Choice(["rows", "columns"]), help="If ids do not tell.")
+@click.option("--separator", metavar="CHAR", help="The matrix's separator, such as ; or tab.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="Settles numbers such as 1,046.")
+@click.option("--sheet", metavar="NAME", help="The sheet of an Excel workbook.")
+@click.option("--layer", metavar="NAME", help="The layer of an .h5ad file, in place of X.")
+@click.option(
+    "--transform",
+    type=click.Choice(["log2", "log-cpm"]),
+    help="Take log2(x + 1), or log2(counts per million + 1).",
+)
+@click.option(
+    "--collapse", type=click.Choice(["mean", "sum", "max-mean"]), help="Merge duplicate genes."
+)
+@click.option(
+    "--dtype", type=click.Choice(["float64", "float32"]), help="float32 halves the store."
+)
+def ingest(event_value: tuple[str, ...], no_outcomes: bool, **options: Any) -> None:
+    """Join an expression matrix to clinical tables, and store the cohort.
+
+    EXPRESSION is delimited text (compressed or not), a GEO series matrix, GCT, Parquet or .h5ad,
+    or the folder of a study such as one from cBioPortal. Without --time and --event, the one
+    well-known pair of columns is used, such as OS_MONTHS and OS_STATUS.
+    """
+    import daskdr
+    from daskdr.cohort.summary import headline, outcome_line
+    from daskdr.storage import redact
+
+    cohort = daskdr.ingest(event_value=event_value or None, outcomes=not no_outcomes, **options)
+    click.echo(f"{headline(cohort)}, stored in {redact(options['out'])}\n{outcome_line(cohort)}")

@@ -1,0 +1,92 @@
+"""Recognising clinical columns by their names: ids, patients, times and statuses."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from daskdr.cohort.labels import find_name, plain_name
+from daskdr.errors import DaskdrError, listing
+
+# These match names as ``plain_name`` gives them.
+SAMPLE = re.compile(
+    r"(bcr)?(sample|specimen|array)s?(id|name|barcode|identifier)?|geoaccession|gsm"
+)
+PATIENT = re.compile(
+    r"(bcr)?(patient|subject|case|donor|individual|participant)"
+    r"(id|barcode|identifier|submitterid|number|no)?"
+)
+OTHER_ID = re.compile(r"(submitter)?id|identifier|barcode|name|title|column1|unnamed0")
+
+_OUTCOME_LIKE = re.compile(r"time|days|month|year|surv|follow|status|event|dea[dt]|vital|cens|os$")
+
+
+class Pair(NamedTuple):
+    """The columns of an outcome: one or several of times, and one of statuses."""
+
+    times: tuple[str, ...]
+    event: str
+
+    def __str__(self) -> str:
+        return f"--time {','.join(self.times)} --event {self.event}"
+
+
+def _pairs(*spellings: str) -> list[Pair]:
+    return [Pair(tuple(names[:-1]), names[-1]) for names in map(str.split, spellings)]
+
+
+# Overall survival is taken unasked, from the first group that has any. The last is only offered.
+_GROUPS = (
+    _pairs("OS_MONTHS OS_STATUS", "OS.time OS", "time event", "time status", "OS.time OS_STATUS"),
+    _pairs("days_to_death days_to_last_follow_up vital_status"),
+    _pairs(
+        *(f"{end}_MONTHS {end}_STATUS" for end in ("DFS", "PFS", "DSS", "RFS")),
+        *(f"{end}.time {end}" for end in ("DFI", "PFI", "DSS", "RFS", "DFS", "PFS")),
+    ),
+)
+OUTCOME_NAMES = sorted({n for group in _GROUPS for p in group for n in (*p.times, p.event)})
+
+
+def named_like(pattern: re.Pattern[str], columns: Collection[str]) -> list[str]:
+    """The columns whose names fit a pattern."""
+    return [column for column in columns if pattern.fullmatch(plain_name(column))]
+
+
+def _present(pairs: Sequence[Pair], columns: Collection[str]) -> list[Pair]:
+    spelt = {plain_name(column): column for column in reversed(list(columns))}
+    return [
+        Pair(tuple(spelt[plain_name(name)] for name in pair.times), spelt[plain_name(pair.event)])
+        for pair in pairs
+        if all(plain_name(name) in spelt for name in (*pair.times, pair.event))
+    ]
+
+
+def outcome_columns(columns: Collection[str], time: Sequence[str], event: str | None) -> Pair:
+    """The columns that the user named, completed or replaced by a well-known pair."""
+    if len(time) == 1 and plain_name(time[0]) not in map(plain_name, columns):
+        time = [name.strip() for name in time[0].split(",")]
+    times = tuple(find_name(name, columns, "time column") for name in time)
+    event = None if event is None else find_name(event, columns, "event column")
+    if times and event:
+        if event in times:
+            raise DaskdrError(f"{event!r} cannot be both the time and the event. Name two columns.")
+        return Pair(times, event)
+    groups = [_present(group, columns) for group in _GROUPS]
+    known = [pair for group in groups for pair in group]
+    if times or event:
+        fitting = [pair for pair in known if set(pair.times) == set(times) or pair.event == event]
+    else:
+        fitting = groups[0] or groups[1]
+    if len(fitting) == 1:
+        return fitting[0]
+    likely = [column for column in columns if _OUTCOME_LIKE.search(plain_name(column))]
+    candidates = "; ".join(map(str, known)) or listing(likely or columns, 20) or "none"
+    raise DaskdrError(
+        "Cannot tell which columns hold the outcome. Name both with time and event (--time and "
+        f"--event). The candidates are: {candidates}. To store the cohort for prediction only, "
+        "give outcomes=False (--no-outcomes)."
+    )
+
+
+def has_known_outcome(columns: Collection[str]) -> bool:
+    """Whether any well-known pair of columns is there."""
+    return any(_present(group, columns) for group in _GROUPS)

@@ -1,0 +1,132 @@
+"""Delimited text, parsed in blocks on several threads.
+
+A block is cut into one long column of cells, which Arrow converts at once. So a row of 100,000
+cells costs no more for each cell than a row of 100.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from daskdr.cohort.readers.files import File
+from daskdr.cohort.readers.header import find_header, find_separator, first_few
+from daskdr.cohort.readers.numerals import BadCellError, complaint, infer_numerals, parse_cells
+from daskdr.cohort.readers.records import cell_text, cells_of, records
+from daskdr.cohort.readers.source import BLOCK_CELLS, Parts, Rows
+from daskdr.errors import DaskdrError
+from daskdr.kernels.survival import Indices
+from daskdr.progress import progress
+
+_THREADS = min(os.cpu_count() or 1, 4)  # one reader cannot feed more
+_SAMPLED_CELLS = 10_000
+
+Trim = Callable[[Iterator[str]], Iterator[str]]
+
+
+class DelimitedTable:
+    """A table in a text file. ``trim`` takes the table's own lines out of a larger format."""
+
+    def __init__(
+        self, file: File, separator: str | None, decimal: str | None, trim: Trim = iter
+    ) -> None:
+        self.file, self.name, self._trim, self._decimal = file, str(file), trim, decimal
+        if separator is None:
+            with file.text() as lines:
+                separator = find_separator(first_few(trim(lines)), self.name)
+        self.separator = separator
+        self.format = "delimited text"
+        with file.text() as lines:
+            first = first_few(records(trim(lines), separator, self.name))
+        self.header = find_header([cells_of(row, separator) for row in first], self.name)
+        self.columns = np.array(self.header.names, dtype=object)
+        self.head = self._cells(first[self.header.position + 1 :])
+
+    def _body(self, lines: Iterator[str]) -> Iterator[str]:
+        rows = records(self._trim(lines), self.separator, self.name)
+        return islice(rows, self.header.position + 1, None)
+
+    def _cells(self, rows: Iterable[str]) -> list[list[str]]:
+        return [cells_of(row, self.separator) for row in self._fitted(rows)]
+
+    def all_rows(self) -> list[list[str]]:
+        """Every row as text, for a table that is small."""
+        with self.file.text() as lines:
+            return self._cells(self._body(lines))
+
+    def _fitted(self, rows: Iterable[str]) -> Iterator[str]:
+        """The rows with one cell for each column. Only empty cells at the end may differ."""
+        width = len(self.columns)
+        named = max(np.flatnonzero(self.columns != ""), default=0) + 1
+        for row in rows:
+            cells = row.split(self.separator)
+            if row.startswith("#") and (len(cells) < named or not any(cells[1:])):
+                continue
+            if len(cells) < named or "".join(cells[width:]).strip():
+                raise DaskdrError(
+                    f"In {self.name}, the row of {cell_text(cells[0], self.separator)[:40]!r} has "
+                    f"{len(cells)} cells, but the header has {named} columns. The file is "
+                    "truncated or damaged: download it again, or correct the row."
+                )
+            yield self.separator.join(cells[:width] + [""] * (width - len(cells)))
+
+    def read(self, text: Indices, numeric: Indices) -> Parts:
+        """All rows in blocks, as ``Table.read`` says."""
+        sampled = numeric[: max(1, _SAMPLED_CELLS // max(len(self.head), 1))]
+        cells = [row[column] for row in self.head for column in sampled]
+        self._numerals = infer_numerals(cells, self._decimal)
+        waiting: deque[Future[Rows]] = deque()
+        with (
+            progress(f"Reading {self.name}", self.file.size) as bar,
+            ThreadPoolExecutor(_THREADS) as pool,
+            self.file.text() as lines,
+        ):
+            body = self._body(lines)
+            while rows := list(islice(body, max(1, BLOCK_CELLS // len(self.columns)))):
+                waiting.append(pool.submit(self._parse, rows, text, numeric))
+                bar.update(self.file.position(), self.file.size)
+                if len(waiting) > _THREADS:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+
+    def _split(self, rows: list[str]) -> pa.ListArray:
+        return pc.split_pattern(pa.array(rows, pa.string()), self.separator)
+
+    def _parse(self, rows: list[str], text: Indices, numeric: Indices) -> Rows:
+        width = len(self.columns)
+        split = self._split(rows)
+        if (np.diff(split.offsets) != width).any() or any(row[0] == "#" for row in rows):
+            split = self._split(list(self._fitted(rows)))
+        cells, n_rows = split.values, len(split)
+        if f"{self.separator} " in rows[0] or f" {self.separator}" in rows[0]:
+            cells = pc.ascii_trim_whitespace(cells)
+        taken = cells.take((np.arange(n_rows)[:, None] * width + text).ravel()).to_pylist()
+        ids = np.array([cell_text(cell, self.separator) for cell in taken], dtype=object)
+        ids = ids.reshape(n_rows, len(text))
+        if not n_rows or not len(numeric):
+            return Rows(ids, np.empty((n_rows, len(numeric))))
+        wanted = np.zeros((n_rows, width), bool)
+        columns = _as_slice(numeric)
+        wanted[:, columns] = True
+        try:
+            values = parse_cells(cells, wanted.ravel(), self._numerals)
+        except BadCellError as error:
+            row, column = divmod(error.args[0], width)
+            cell = cell_text(cells[error.args[0]].as_py(), self.separator)
+            raise DaskdrError(
+                f"In {self.name}, the value for {ids[row, 0]!r} and {self.columns[column]!r} is "
+                f"{cell[:40]!r}, {complaint(cell)}"
+            ) from None
+        return Rows(ids, values.reshape(n_rows, width)[:, columns])
+
+
+def _as_slice(positions: Indices) -> slice | Indices:
+    """Ascending positions as a slice if they are consecutive, which saves a copy."""
+    first, last = positions[0], positions[-1]
+    return slice(first, last + 1) if last - first + 1 == len(positions) else positions

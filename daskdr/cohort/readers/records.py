@@ -1,0 +1,59 @@
+"""From lines of delimited text to records, in which every separator ends a cell."""
+
+import csv
+from collections.abc import Iterable, Iterator
+
+from daskdr.errors import DaskdrError
+
+_QUOTED_SEPARATOR = "\x1f"  # stands in for a separator that was inside quotes
+
+
+def records(lines: Iterable[str], separator: str, name: str) -> Iterator[str]:
+    """Each row that has any content, without its quotes and its line end."""
+    lines = iter(lines)
+    blank = f" \t\n{separator}"
+    for line in lines:
+        if '"' in line:
+            line = _unquoted(line, lines, separator, name)
+        elif separator == " ":
+            line = " ".join(line.split())
+        if line[:1] not in blank or line.strip(blank):
+            yield line.removesuffix("\n")
+
+
+def cell_text(cell: str, separator: str) -> str:
+    """A cell of a record as it was written, without outer spaces."""
+    return cell.replace(_QUOTED_SEPARATOR, separator).strip()
+
+
+def cells_of(record: str, separator: str) -> list[str]:
+    """All the cells of a record."""
+    return [cell_text(cell, separator) for cell in record.split(separator)]
+
+
+def _unquoted(line: str, later: Iterator[str], separator: str, name: str) -> str:
+    """Often only the id is quoted, so the rest of the line is passed on as it is."""
+    if separator == " ":
+        line = line.strip(" \n") + "\n"
+    end = line.find(separator, line.rfind('"')) if line.count('"') % 2 == 0 else -1
+    quoted, rest = (line, "") if end < 0 else (line[:end], line[end:])
+    last = quoted
+    unclosed = f"{name} has a quote that is never closed, in the row that starts {line[:30]!r}. "
+
+    def continued() -> Iterator[str]:
+        nonlocal last
+        yield quoted
+        if not rest:
+            for last in later:  # noqa: UP028 (the last line is kept)
+                yield last
+        raise csv.Error
+
+    try:
+        cells = next(csv.reader(continued(), delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        raise DaskdrError(unclosed + "Remove or close it.") from None
+    if last is not quoted and min(quoted.count(separator), last.count(separator)) >= len(cells) - 1:
+        raise DaskdrError(unclosed + "It runs into a later row; remove or close it.")
+    if separator == " " and rest:
+        rest = " " + " ".join(rest.split())
+    return separator.join([cell.replace(separator, _QUOTED_SEPARATOR) for cell in cells]) + rest

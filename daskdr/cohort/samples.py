@@ -1,0 +1,141 @@
+"""Choosing a cohort's samples: those with outcomes, of the right tissue, one for each patient."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from daskdr.cohort.account import Account
+from daskdr.cohort.columns import PATIENT, named_like
+from daskdr.cohort.join import PRIMARY_TUMOURS, barcode, check_distinct
+from daskdr.cohort.labels import Texts, find_name, labels, texts
+from daskdr.cohort.outcomes import read_outcomes
+from daskdr.cohort.schema import sample_variables
+from daskdr.errors import DaskdrError, listing
+from daskdr.kernels.survival import Flags, Floats, Indices
+
+_TISSUE_COLUMN = re.compile(r"(sample|tissue|specimen)(type)?|sourcenamech1")
+_NORMAL = re.compile(r"normal|non.?tumou?r|adjacent|healthy", re.IGNORECASE)
+_LATER = re.compile(r"metasta|recurr|relaps", re.IGNORECASE)
+
+
+class Outcomes(NamedTuple):
+    """The outcome columns as the user has them, with a row for each sample."""
+
+    times: pd.DataFrame
+    status: pd.Series
+    event_value: Any
+    absent: Flags | None = None  # samples that the clinical table lacks
+
+
+def choose_samples(
+    sample_ids: Texts,
+    covariates: pd.DataFrame,
+    outcomes: Outcomes | None,
+    account: Account,
+    *,
+    sample_types: Sequence[str] | None = None,
+    patient_column: str | None = None,
+) -> tuple[Indices, xr.Dataset]:
+    """The positions of the samples to keep, and their variables. Every exclusion is recorded."""
+    if (sample_ids == "").any():
+        position = np.argmax(sample_ids == "") + 1
+        raise DaskdrError(f"Sample number {position} has no id. Give every sample an id.")
+    # Two aliquots of a tumour may share a shortened barcode; any other repeat is unexplained.
+    typed = np.array([bool(code and code.kind) for code in map(barcode, sample_ids)])
+    check_distinct(sample_ids[~typed] if outcomes else sample_ids)
+    covariates = covariates.set_axis(pd.Index(sample_ids, dtype=object))
+    kept, survival = np.arange(len(sample_ids)), None
+    if outcomes or sample_types:
+        kept = _of_sample_types(sample_ids, sample_types or PRIMARY_TUMOURS, account)
+    if outcomes:
+        kept, time, event = _with_outcomes(sample_ids, kept, outcomes, account)
+        single = _one_per_patient(covariates.iloc[kept], time, patient_column, account)
+        kept, survival = kept[single], (time[single], event[single])
+    account.samples_read, account.samples_kept = len(sample_ids), len(kept)
+    return kept, sample_variables(covariates.iloc[kept], survival, account)
+
+
+def _of_sample_types(sample_ids: Texts, sample_types: Sequence[str], account: Account) -> Indices:
+    """The positions of all samples but those whose barcode shows another kind of tissue."""
+    wanted = [kind.zfill(2) for kind in labels(np.atleast_1d(sample_types))]
+    kept = []
+    for sample, code in enumerate(map(barcode, sample_ids)):
+        if not code or not code.kind or code.kind in wanted:
+            kept.append(sample)
+        elif "10" <= code.kind < "20":
+            account.drop("normal tissue", [sample_ids[sample]])
+        else:
+            account.drop(f"TCGA sample type {code.kind}, not in sample_types", [sample_ids[sample]])
+    if not kept:
+        raise DaskdrError(
+            f"No sample has the TCGA sample type {listing(wanted)}; the ids are "
+            f"{listing(sample_ids, 4)}. Name the types to keep with sample_types (--sample-types)."
+        )
+    return np.array(kept, np.int64)
+
+
+def _with_outcomes(
+    sample_ids: Texts, kept: Indices, outcomes: Outcomes, account: Account
+) -> tuple[Indices, Floats, Flags]:
+    if outcomes.absent is not None:
+        account.drop("not in the clinical table", sample_ids[kept[outcomes.absent[kept]]])
+        kept = kept[~outcomes.absent[kept]]
+    index = pd.Index(sample_ids[kept], dtype=object)
+    times, status = (columns.iloc[kept].set_axis(index) for columns in outcomes[:2])
+    time, event = read_outcomes(times, status, outcomes.event_value, account)
+    usable = ~np.isnan(time)
+    return kept[usable], time[usable], event[usable]
+
+
+def _one_per_patient(
+    table: pd.DataFrame, time: Floats, patient_column: str | None, account: Account
+) -> Indices:
+    """Primary tumours come first and then the ids in sorted order, whatever the file's order."""
+    sample_ids = table.index.to_numpy(object)
+    codes = list(map(barcode, sample_ids))
+    patients = _named_patients(table, time, patient_column, account)
+    patients = labels(
+        code.patient if code else name for code, name in zip(codes, patients, strict=True)
+    )
+    tissue = _tissues(table)
+    normal = np.array([bool(_NORMAL.search(text)) for text in tissue])
+    later = np.array([bool(_LATER.search(text)) for text in tissue])
+    later |= [bool(code and code.kind and code.kind not in PRIMARY_TUMOURS) for code in codes]
+    order = np.lexsort((sample_ids.astype(str), later, normal))
+    repeated = pd.Index(patients[order]).duplicated() & (patients[order] != "")
+    account.drop("another sample of the same patient is used", sample_ids[np.sort(order[repeated])])
+    kept = np.sort(order[~repeated])
+    if normal[kept].any():
+        account.note(
+            f"{normal[kept].sum()} of the samples kept are described as normal tissue, such as "
+            f"{sample_ids[kept][normal[kept]][0]}. To leave them out, remove their outcomes."
+        )
+    return kept
+
+
+def _named_patients(
+    table: pd.DataFrame, time: Floats, chosen: str | None, account: Account
+) -> Texts:
+    names = [name for name in table.columns if isinstance(name, str)]
+    if chosen is not None:
+        return texts(table[find_name(chosen, names, "patient column")])
+    for name in named_like(PATIENT, names):
+        patients = texts(table.iloc[:, list(table.columns).index(name)])
+        times = pd.Series(time[patients != ""]).groupby(patients[patients != ""]).nunique()
+        # A column such as "case" or "donor" may be a grouping: then the outcomes differ within it.
+        if len(times) and (times > 1).mean() <= 0.5:
+            if len(times) < np.count_nonzero(patients != ""):
+                account.note(f"Patients were identified by the column {name!r}.")
+            return patients
+    return np.full(len(table), "", dtype=object)
+
+
+def _tissues(table: pd.DataFrame) -> Texts:
+    columns = [
+        j for j, name in enumerate(labels(table.columns)) if named_like(_TISSUE_COLUMN, [name])
+    ]
+    return sum((texts(table.iloc[:, j]) for j in columns), np.full(len(table), "", dtype=object))
