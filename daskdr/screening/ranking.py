@@ -1,4 +1,7 @@
-"""Orders of genes, p-values and q-values."""
+"""Orders of genes, p-values and q-values.
+
+Arrays are changed in place where they can be: fresh memory costs more than this arithmetic.
+"""
 
 import math
 
@@ -10,6 +13,7 @@ from daskdr.kernels.survival import Floats, Indices
 
 _BINS_PER_Z = 256
 _BINS = 40 * _BINS_PER_Z  # beyond z = 40, p underflows
+_LARGEST = np.finfo(np.float64).max
 _NULL_MEDIAN = 0.6744897501960817  # of |z|
 
 
@@ -24,14 +28,20 @@ def best_first(statistic: Floats) -> Indices:
     >>> best_first(np.array([1.0, np.nan, 2.0, 1.0]))
     array([2, 0, 3, 1])
     """
-    key = np.fmin(-statistic, np.inf)
-    order = np.argsort(key)  # several times faster than a stable sort, even with ties to mend
-    ordered = key[order]
-    same = ordered[1:] == ordered[:-1]
-    if same.any():
-        tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
-        group = np.cumsum(np.append(True, ~same)[tied])
-        order[tied] = np.sort(group * len(key) + order[tied]) % len(key)
+    # Sorting values is much faster than finding their order, so each gene's number takes the place
+    # of its key's last bits. The few keys that differ in nothing else are then put right.
+    last_bits = (1 << len(statistic).bit_length()) - 1
+    keys, order = _sort_key(statistic), np.arange(len(statistic))
+    bits = keys.view(np.int64)
+    bits &= ~last_bits
+    bits |= order
+    keys.sort()
+    np.bitwise_and(bits, last_bits, out=order)
+    bits ^= order
+    same = bits[1:] == bits[:-1]
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    genes = np.sort(order[tied])
+    order[tied] = genes[np.argsort(_sort_key(statistic[genes]), kind="stable")]
     return order
 
 
@@ -39,31 +49,42 @@ def best(statistic: Floats, count: int) -> Indices:
     """The first ``count`` genes of ``best_first``, without sorting the others."""
     if count >= len(statistic):
         return best_first(statistic)
-    key = np.fmin(-statistic, np.inf)
+    key = _sort_key(statistic)
     candidates = np.flatnonzero(key <= np.partition(key, count - 1)[count - 1])
     return candidates[best_first(statistic[candidates])[:count]]
 
 
+def _sort_key(statistic: Floats) -> Floats:
+    """Finite numbers that rise as the statistic falls. The largest stands for NaN."""
+    key = np.subtract(0.0, statistic, dtype=np.float64)
+    return np.maximum(np.fmin(key, _LARGEST, out=key), -_LARGEST, out=key)
+
+
 def wald_p(size: Floats) -> Floats:
     """The two-sided p-value of |z|."""
-    return erfc(size * math.sqrt(0.5))
+    scaled = size * math.sqrt(0.5)
+    return erfc(scaled, out=scaled)
 
 
 def neg_log10(p: Floats, size: Floats) -> Floats:
     """−log₁₀ p, taken from |z| where p underflows."""
-    values = 0.0 - np.log10(np.maximum(p, 1e-300))
+    values = np.maximum(p, 1e-300)
+    np.abs(np.log10(values, out=values), out=values)
     tiny = p < 1e-300
     values[tiny] = -(log_ndtr(-size[tiny]) + math.log(2)) / math.log(10)
     return values
 
 
-def q_values(ordered_p: Floats, tests: int) -> Floats:
-    """Benjamini and Hochberg's q for the smallest p-values of some tests, in rising order.
+def q_values(p: Floats, order: Indices, tests: int) -> Floats:
+    """Benjamini and Hochberg's q for the smallest p-values of some tests, which ``order`` sorts.
 
     It is an upper bound if some of the tests are left out. NaN stays NaN.
     """
-    q = ordered_p * tests / np.arange(1, len(ordered_p) + 1)
-    np.fmin.accumulate(q[::-1], out=q[::-1])
+    rates, q = p[order], np.arange(1.0, len(p) + 1)
+    rates *= tests
+    rates /= q
+    np.fmin.accumulate(rates[::-1], out=rates[::-1])
+    q[order] = rates
     return q
 
 

@@ -81,8 +81,8 @@ def make_screen(
 def _wald_columns(summary: Summary, order: Indices, usable: int) -> Columns:
     genes, totals = summary
     size = genes["statistic"]
-    p, q = ranking.wald_p(size), np.empty_like(size)
-    q[order] = ranking.q_values(p[order], usable)
+    p = ranking.wald_p(size)
+    q = ranking.q_values(p, order, usable)
     if "histogram" in totals:
         q = np.minimum(q, ranking.q_bound(size, totals["histogram"]))
     z = np.copysign(size, genes["coef"])

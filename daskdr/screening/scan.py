@@ -41,6 +41,11 @@ class Scan:
         """How many times each gene is scored."""
         return 1 + self.permutations + self.subsamples
 
+    def copies_blocks(self, n_samples: int) -> bool:
+        """Whether scoring a block of this many samples takes memory in proportion to its size."""
+        selects = n_samples > len(self.samples)
+        return selects or self.repeats > 1 or self.screener.function is not None
+
     def summarise(self, blocks: Iterable[tuple[int, Block]]) -> Summary:
         """Score successive blocks, each given with the position of its first gene."""
         score, parts = self.screener.prepare(self.outcome), []
@@ -57,11 +62,13 @@ class Scan:
 
     def tally(self, genes: Columns) -> Columns:
         """What must be known of all the genes, even of those that are not kept."""
-        status = genes["status"]
+        unusable = np.flatnonzero(genes["status"])
+        reasons, positions = genes["status"][unusable], genes["position"][unusable]
         totals = {
-            "statuses": np.bincount(status, minlength=len(Status)),
-            "unbounded": genes["position"][status == Status.NO_FINITE_ESTIMATE][:NAMED_GENES],
+            "statuses": np.bincount(reasons, minlength=len(Status)),
+            "unbounded": positions[reasons == Status.NO_FINITE_ESTIMATE][:NAMED_GENES],
         }
+        totals["statuses"][Status.OK] = len(genes["status"]) - len(unusable)
         if self.keep and self.screener.model:
             totals["histogram"] = histogram(genes["statistic"])
         return totals

@@ -138,7 +138,8 @@ def _screener(spec: str | Model | Screener | Function) -> Screener:
 
 def _wald(fit: Callable[[Block], GeneFits], block: Block) -> Columns:
     fits = fit(block)
-    return {"statistic": np.abs(fits.coef / fits.se), **fits._asdict()}
+    z = fits.coef / fits.se
+    return {"statistic": np.abs(z, out=z), **fits._asdict()}
 
 
 def _model_free(score: Callable[[Block], GeneFits], block: Block) -> Columns:

@@ -18,7 +18,7 @@ from daskdr.storage import stored_array
 
 T = TypeVar("T")
 
-_CHUNKS_PER_TASK = 16  # a chunk can take less time than the scheduler spends on a few tasks
+_CHUNKS_PER_TASK = 32  # a chunk can take less time than the scheduler spends on a few tasks
 _CELLS_WORTH_A_TASK = 2**22
 _FAN_IN = 32
 
@@ -55,7 +55,9 @@ class ScanGraph:
         self._stored = None if stored is None else self._constant(stored)
         self._lazy = isinstance(expression, da.Array) and stored is None
         most = 1 if self._lazy else _CHUNKS_PER_TASK // scan.repeats
-        self._batch = max(1, min(most, len(self.chunks) // (4 * slots)))
+        rounds = -(-len(self.chunks) // (slots * max(most, 1)))  # of one task in every slot
+        self._batch = -(-len(self.chunks) // (slots * rounds))
+        self._in_place = not scan.copies_blocks(expression.shape[1])
 
     def task(self, function: Callable[..., Any], *args: Any) -> TaskRef:
         """Add a call, whose arguments may be other tasks."""
@@ -90,6 +92,7 @@ class ScanGraph:
             source, offset = TaskRef((self.expression.name, chunk, 0)), self.edges[chunk]
         else:
             source, offset = self.expression[edges[0] : edges[-1]], edges[0]
+            edges = (edges[0], edges[-1]) if self._in_place else edges
         return self.task(_screen, self._scan, source, offset, tuple(edges))
 
     def run(self, results: Sequence[TaskRef], label: str) -> list[Any]:

@@ -53,6 +53,16 @@ def test_samples_without_a_covariate_are_left_out(cohort):
     assert_same(daskdr.screen(gaps, adjust="age"), daskdr.screen(complete, adjust="age"))
 
 
+def test_the_order_of_genes_is_a_stable_sort():
+    rng = np.random.default_rng(0)
+    near = 2 + rng.integers(0, 5000, 2000) * 2.0**-51
+    values = np.r_[near, -near, rng.normal(size=500), [0.0, -0.0, np.nan, np.inf, 1e-320] * 20]
+    rng.shuffle(values)
+    expected = np.argsort(-values, kind="stable")
+    np.testing.assert_array_equal(ranking.best_first(values), expected)
+    np.testing.assert_array_equal(ranking.best(values, 700), expected[:700])
+
+
 def test_neg_log10_p_survives_underflow():
     size = np.array([0, 5, 37, 40, 1e3])
     expected = -(stats.norm.logsf(size) + np.log(2)) / np.log(10)
