@@ -66,7 +66,7 @@ def score(
     if "fit_error" in values and isinstance(curves, AftCurves):
         found["fit_error"] = _fit_error(outcome, risks, curves.take(rows))
     if not _REFIT_METRICS.isdisjoint(values):
-        found |= _refit(outcome, risks, ranks, found["c_index"], with_cpe="cpe" in values)
+        found |= _refit(outcome, risks, ranks, with_cpe="cpe" in values)
     for name in values.keys() & found.keys():
         values[name][rows] = found[name]
     return values, status
@@ -79,18 +79,15 @@ def _fit_error(outcome: Outcome, risks: Floats, curves: AftCurves) -> Floats:
     return np.mean((curves.location(risks) - observed)[:, outcome.event] ** 2, axis=1)
 
 
-def _refit(
-    outcome: Outcome, risks: Floats, ranks: Indices, c_index: Floats, *, with_cpe: bool
-) -> dict[str, Floats]:
+def _refit(outcome: Outcome, risks: Floats, ranks: Indices, *, with_cpe: bool) -> dict[str, Floats]:
     """The metrics of a Cox model of the test outcomes on each risk score."""
     from daskdr.kernels.cox import cox_refit
     from daskdr.kernels.metrics.pairs import concordance_probability
 
     slope, lr, status = cox_refit(outcome, risks)
+    unknown, perfect = status == Status.NOT_CONVERGED, slope == np.inf
+    lr = np.where(unknown, np.nan, np.where(slope > 0, np.maximum(lr, 0), 0))
     slope = np.where(status == Status.OK, slope, np.nan)
-    perfect = (status == Status.NO_FINITE_ESTIMATE) & (c_index > 0.5)
-    unknown = status == Status.NOT_CONVERGED
-    lr = np.where(unknown, np.nan, np.where(perfect | (slope > 0), np.maximum(lr, 0), 0))
     found = {"slope": slope, "lr": lr, "r2": -np.expm1(-lr / len(outcome))}
     if with_cpe:
         log_hazards = np.fmax(slope, 0)[:, None] * risks

@@ -1,0 +1,60 @@
+"""``daskdr predict``: a signature's risk score for each sample."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from daskdr.cli.options import names, on_cluster, overwrite_option
+
+
+def applying_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The options of every command that applies a signature."""
+    options = (
+        click.option(
+            "--restandardise/--no-restandardise",
+            default=None,
+            help="Give each gene its training mean and spread, for another platform; or take the "
+            "values as they are.  [default: take them, after checking their scale]",
+        ),
+        click.option(
+            "--min-coverage",
+            type=float,
+            help="The least share of the weight that must be present.  [default: 2/3]",
+        ),
+        click.option("--groups", type=int, help="Risk groups, cut as in training.  [default: 2]"),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _times(ctx: click.Context, param: click.Parameter, text: str | None) -> list[float]:
+    return [click.FLOAT.convert(time, param, ctx) for time in names(ctx, param, text) or ()]
+
+
+@click.command()
+@click.argument("signature")
+@click.argument("store")
+@click.option("--times", callback=_times, metavar="1,5", help="Add survival at these times.")
+@applying_options
+@click.option("--out", metavar="TABLE", help="A .tsv, .csv, .parquet or .json file.")
+@overwrite_option
+@on_cluster
+def predict(signature: str, store: str, out: str | None, overwrite: bool, **options: Any) -> None:
+    """Give each sample in STORE its risk score, risk group and median survival."""
+    import daskdr
+    from daskdr.tables import check_table_path, write_delimited, write_table
+
+    if out is not None:
+        check_table_path(out, overwrite)
+    given = {name: value for name, value in options.items() if value is not None}
+    result = daskdr.open_signature(signature).prognosis(store, **given)
+    table = result.drop_dims("time", errors="ignore").to_dataframe().reset_index()
+    for number, time in enumerate(result.indexes.get("time", ())):
+        table[f"survival_at_{time:g}"] = result["survival"].values[:, number]
+    if out is None:
+        write_delimited(table, sys.stdout.buffer)
+    else:
+        write_table(table, out, overwrite=overwrite)

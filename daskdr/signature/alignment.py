@@ -1,0 +1,74 @@
+"""Finding a signature's genes in another cohort, by id."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from daskdr.cluster import compute, portable
+from daskdr.kernels.survival import Indices
+from daskdr.notices import notice
+
+ABSENT = -1
+_ENSEMBL_VERSION = r"^(ENS[A-Z]*\d+)\.\d+$"
+
+
+def align(wanted: Any, available: Any) -> Indices:
+    """For each wanted id, its position among those available, or ``ABSENT``.
+
+    Either may be a Dask array. Equal ids match; Ensembl ids also match without their version,
+    where that is one-to-one.
+
+    >>> align(np.array(["TP53", "MYC", "EGFR"]), np.array(["MYC", "TP53"]))
+    array([ 1,  0, -1])
+    """
+    if _identical(wanted, available):
+        return np.arange(len(wanted))
+    ours, theirs = _as_arrow(wanted), _as_arrow(available)
+    rows = _positions(ours, theirs)
+    if (rows == ABSENT).any():
+        unversioned = _positions(_unique_stems(ours), _unique_stems(theirs))
+        repaired = (rows == ABSENT) & (unversioned != ABSENT)
+        rows[repaired] = unversioned[repaired]
+        if repaired.any():
+            notice(f"{repaired.sum():,} Ensembl ids matched without their version suffix.")
+    return rows
+
+
+def _identical(ours: Any, theirs: Any) -> bool:
+    if len(ours) != len(theirs):
+        return False
+    if not (hasattr(ours, "dask") or hasattr(theirs, "dask")):
+        return bool(np.array_equal(ours, theirs))
+    if getattr(ours, "name", None) == getattr(theirs, "name", None):
+        return True
+    if hasattr(ours, "dask") and hasattr(theirs, "dask"):
+        return bool(compute(portable((ours == theirs).all()), label="Matching genes")[0])
+    return _as_arrow(ours).equals(_as_arrow(theirs))
+
+
+def _as_arrow(ids: Any) -> pa.ChunkedArray:
+    """Millions of ids take a tenth of the memory of Python strings."""
+    if not hasattr(ids, "dask"):
+        return pa.chunked_array([_to_arrow(ids)])
+    from dask import delayed
+
+    blocks = map(delayed(_to_arrow), portable(ids).to_delayed())
+    return pa.chunked_array(compute(*blocks, label="Reading gene ids"))
+
+
+def _to_arrow(ids: np.ndarray) -> pa.Array:
+    return pa.array(ids.astype(object, copy=False)).cast(pa.large_string())
+
+
+def _positions(ours: pa.ChunkedArray, theirs: pa.ChunkedArray) -> Indices:
+    found = pc.index_in(ours, value_set=theirs, skip_nulls=True)
+    return found.fill_null(ABSENT).to_numpy().astype(np.int64)
+
+
+def _unique_stems(ids: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The ids without Ensembl's versions; null where several would then be the same."""
+    stems = pc.replace_substring_regex(ids, _ENSEMBL_VERSION, r"\1")
+    values, counts = pc.value_counts(stems).flatten()
+    return pc.if_else(pc.is_in(stems, values.filter(pc.greater(counts, 1))), None, stems)

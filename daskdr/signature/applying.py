@@ -1,0 +1,146 @@
+"""A signature applied to a cohort, with every check that the scores can be believed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from daskdr.cohort import Coding, expression_of, gene_ids
+from daskdr.errors import DaskdrError, listing
+from daskdr.kernels.survival import Flags, Floats, Outcome
+from daskdr.notices import notice
+from daskdr.signature import landmarks
+from daskdr.signature.alignment import align
+from daskdr.signature.gene_scores import GeneScores, score_genes, standardise
+
+MIN_COVERAGE = 2 / 3
+
+
+@dataclass(frozen=True, eq=False)
+class Applied:
+    """What the signature stored as ``kept`` makes of the n samples of ``cohort``."""
+
+    kept: xr.Dataset
+    cohort: xr.Dataset
+    gene_score: Floats  # (n,); NaN for a sample that is mostly missing
+    covariates: Floats  # (n, c), less their training means; NaN if one is missing
+    probes: Floats  # (probes, n), on the training scale
+    coverage: float
+    n_genes_found: int
+    other_scale: str | None  # a warning, unless the user has said what to do about the scale
+
+    @property
+    def risk(self) -> Floats:
+        """The signature's risk score of each sample."""
+        return self.gene_score + self.covariates @ self.kept["covariate_coef"].values[0]
+
+    @property
+    def clinical_risk(self) -> Floats:
+        """The risk score of the model with the covariates alone."""
+        return self.covariates @ self.kept["covariate_coef"].values[1]
+
+    def trained_on(self, samples: np.ndarray, outcome: Outcome) -> Flags:
+        """Which of some samples, whose outcomes these are, were in the training cohort."""
+        same = landmarks.same_ids(self.kept, self.cohort["sample"].values[samples], outcome)
+        for probes in (self.probes, standardise(self.probes)):
+            same |= landmarks.same_values(self.kept, probes[:, samples])
+        return same
+
+
+def apply(
+    kept: xr.Dataset,
+    coding: Coding,
+    cohort: xr.Dataset,
+    *,
+    restandardise: bool | None,
+    min_coverage: float,
+) -> Applied:
+    """Score a cohort, or raise a ``DaskdrError`` if it lacks too much of what the model needs."""
+    if not 0 < min_coverage <= 1:
+        raise DaskdrError(f"min_coverage must be a share above 0, up to 1, not {min_coverage}.")
+    if restandardise and cohort.sizes["sample"] < landmarks.FEWEST_FOR_SPREAD:
+        raise DaskdrError(
+            f"Re-standardising needs at least {landmarks.FEWEST_FOR_SPREAD} samples, and there "
+            f"are {cohort.sizes['sample']}. Predict them together with others from their platform."
+        )
+    covariates = _covariates(coding, cohort) - kept["covariate_mean"].values
+    rows = align(kept.variables["gene_id"].data, cohort.variables["gene_id"].data)
+    at = kept["probe_gene"].values
+    scores = score_genes(expression_of(cohort), rows, kept, at, restandardise=bool(restandardise))
+    weight = np.abs(kept["coef"].values) * kept["sd"].values
+    coverage = _coverage(kept, cohort, weight, scores.found, min_coverage)
+    gene_score = _without_empty_samples(cohort, scores, min_coverage * weight.sum())
+
+    probes = (scores.probes - kept["mean"].values[at, None]) / kept["sd"].values[at, None]
+    other_scale = None
+    if restandardise is None and weight.any():
+        other_scale = _other_scale(probes, scores.score / (kept.attrs["gene_score_sd"] or np.inf))
+    found = int(scores.found.sum())
+    return Applied(kept, cohort, gene_score, covariates, probes, coverage, found, other_scale)
+
+
+def _covariates(coding: Coding, cohort: xr.Dataset) -> Floats:
+    matrix = coding.matrix(cohort)
+    lacking = np.isnan(matrix).any(axis=1)
+    needed = listing(coding.columns)
+    if lacking.all():
+        raise DaskdrError(f"No sample has a value for every covariate of the model: {needed}.")
+    if lacking.any():
+        notice(
+            f"{lacking.sum()} of {len(lacking)} samples have no risk score, as they lack one of "
+            f"{needed}: {listing(cohort['sample'].values[lacking], 4)}."
+        )
+    return matrix
+
+
+def _coverage(
+    kept: xr.Dataset, cohort: xr.Dataset, weight: Floats, found: Flags, min_coverage: float
+) -> float:
+    absent = np.flatnonzero((weight > 0) & ~found)
+    if not len(absent):
+        return 1.0
+    coverage = float(weight[found].sum() / weight.sum())
+    heaviest = gene_ids(kept, absent[np.argsort(-weight[absent])[:3]])
+    account = (
+        f"The samples have values for {found.sum():,} of the signature's "
+        f"{np.count_nonzero(weight):,} genes, with {coverage:.1%} of its weight. The heaviest "
+        f"absent genes are {listing(heaviest)}."
+    )
+    if coverage < min_coverage:
+        theirs = gene_ids(cohort, np.arange(min(3, cohort.sizes["gene"])))
+        raise DaskdrError(
+            f"{account} That is less than min_coverage ({min_coverage:.0%}). The samples' genes "
+            f"have ids such as {listing(theirs)}: translate the ids if they are of another kind, "
+            "or fit the signature again on the genes that both cohorts have."
+        )
+    notice(f"{account} Absent genes stand at their training means.")
+    return coverage
+
+
+def _without_empty_samples(cohort: xr.Dataset, scores: GeneScores, least_weight: float) -> Floats:
+    """A gap in one of a few genes is imputed, as in training; a failed assay gets no score."""
+    thin = scores.present < least_weight * (1 - 1e-9)
+    if not thin.any():
+        return scores.score
+    probed = np.isfinite(scores.probes)
+    empty = thin & (2 * probed.sum(axis=0) < probed.any(axis=1).sum())
+    ids = cohort["sample"].values
+    if empty.any():
+        notice(f"No risk score for samples whose genes are mostly missing: {listing(ids[empty])}.")
+    if (imputed := thin & ~empty).any():
+        notice(
+            "Much of the weight is on missing values, which stand at their training means, in "
+            f"{imputed.sum()} samples: {listing(ids[imputed], 4)}."
+        )
+    return np.where(empty, np.nan, scores.score)
+
+
+def _other_scale(probes: Floats, scores: Floats) -> str | None:
+    difference = landmarks.scale_difference(probes, scores)
+    return difference and (
+        f"This cohort seems to be on another scale than the training cohort: {difference}. "
+        "Its risk scores may rank patients, but survival probabilities and risk groups do not "
+        "carry over. Prepare both cohorts alike, or pass restandardise=True (--restandardise) to "
+        "match each gene's mean and spread; restandardise=False (--no-restandardise) says that "
+        "the scale is right."
+    )

@@ -1,0 +1,171 @@
+"""From a cohort to a signature."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from daskdr.cluster import compute, portable
+from daskdr.cohort import CohortLike, StudyOutcome, as_cohort, expression_of, study_outcome
+from daskdr.errors import DaskdrError
+from daskdr.grid.settings import parse_k
+from daskdr.kernels.metrics import CoxCurves, default_horizon, make_curves
+from daskdr.kernels.models import Model
+from daskdr.kernels.survival import Outcome
+from daskdr.methods import LinearModel, MethodLike, Plan, learn_model, resolve_methods
+from daskdr.notices import notice
+from daskdr.signature import landmarks
+from daskdr.signature.model import Place, Signature, open_signature
+from daskdr.storage import check_target
+from daskdr.version import versions
+
+
+def fit(
+    cohort: CohortLike,
+    method: MethodLike = "auto",
+    *,
+    k: int | Iterable[int] | str | None = None,
+    model: str | Model = "cox",
+    adjust: str | Sequence[str] | None = None,
+    reference: Mapping[str, Any] | None = None,
+    ties: str | None = None,
+    df: float | None = None,
+    zero_time: float | None = None,
+    tune_by: str = "c_index",
+    inner_folds: int = 5,
+    seed: int = 0,
+    out: Place | None = None,
+    overwrite: bool = False,
+) -> Signature:
+    """Fit one method on all the samples of a cohort.
+
+    Parameters
+    ----------
+    cohort
+        A cohort with outcomes, or its path. It may be larger than memory.
+    method
+        Any one method that ``compare`` takes: a name, an object with options, or a function.
+    k
+        The number of components, or several to choose among; by default 1 to 15.
+    model, ties, df, zero_time
+        The survival model and its options. ``auto``, ``ridge`` and ``lasso`` are Cox models.
+    adjust, reference
+        Covariates, which enter unpenalised, and reference levels such as ``{"stage": "II"}``.
+        Samples that lack a covariate are left out.
+    tune_by, inner_folds, seed
+        The metric, the folds and the seed of the cross-validation that chooses K.
+    out, overwrite
+        A store to save the signature in.
+
+    Returns
+    -------
+    Signature
+
+    Examples
+    --------
+    >>> from daskdr.designs import BairTibshirani
+    >>> signature = fit(BairTibshirani().simulate(), "univ", k=3)
+    >>> len(signature.weights())
+    3
+    """
+    if out is not None:
+        check_target(out, overwrite)
+    options = {"ties": ties, "df": df, "zero_time": zero_time}
+    model = replace(
+        model if isinstance(model, Model) else Model(model),
+        **{name: value for name, value in options.items() if value is not None},
+    )
+    plan = make_plan(method, k, model, tune_by=tune_by, inner_folds=inner_folds)
+    cohort = as_cohort(cohort)
+    study = study_outcome(cohort, adjust=adjust, reference=reference)
+    outcome = study.outcome
+    expression = expression_of(cohort)
+    if len(study.samples) < cohort.sizes["sample"]:
+        expression = expression[:, study.samples]
+
+    learnt = learn_model(expression, outcome, plan, seed=seed)
+    baseline = make_plan("clinical" if study.coding.names else "null", None, model)
+    clinical = learn_model(np.zeros((1, len(outcome))), outcome, baseline, seed=seed)
+    kept = _model_variables(learnt, clinical, outcome)
+    kept.update(_landmarks(expression, learnt, cohort["sample"].values[study.samples], outcome))
+    kept.coords["gene_id"] = cohort.variables["gene_id"]
+    covariate_risk = (outcome.covariates - learnt.covariate_mean) @ learnt.covariate_coef
+    kept.attrs = {
+        "gene_score_sd": float(np.std(learnt.risk - covariate_risk)),
+        "coding": json.dumps(study.coding.to_dict()),
+        "settings": json.dumps(_settings(plan, learnt, study, seed)),
+        "versions": json.dumps(versions()),
+    }
+    signature = Signature(kept)
+    if out is None:
+        return signature
+    signature.save(out, overwrite=overwrite)
+    return open_signature(out)
+
+
+def make_plan(
+    method: MethodLike, k: int | Iterable[int] | str | None, model: Model, **tuning: Any
+) -> Plan:
+    """The plan that learns one method."""
+    if method is None or isinstance(method, list | tuple | set):
+        raise DaskdrError(f"A signature has one method, not {method}. compare takes several.")
+    methods = resolve_methods([method])
+    if k is not None and not methods[0].has_k:
+        notice(f"{methods[0].label} has no components, so k is not used.")
+    return Plan(methods, Plan.k if k is None else parse_k(k), model, **tuning)
+
+
+def _model_variables(learnt: LinearModel, clinical: LinearModel, outcome: Outcome) -> xr.Dataset:
+    both = (learnt, clinical)
+    intercept, scale = np.array([[each.intercept, each.scale] for each in both], float).T
+    kept = xr.Dataset(
+        {name: ("gene", getattr(learnt, name)) for name in ("coef", "importance", "mean", "sd")}
+        | {
+            "covariate_coef": (("fit", "covariate"), [each.covariate_coef for each in both]),
+            "covariate_mean": ("covariate", learnt.covariate_mean),
+            "training_risk": ("place", np.sort(learnt.risk)),
+        }
+    )
+    risks = np.array([each.risk for each in both])
+    curves = make_curves(learnt.model, outcome, risks, intercept, scale)
+    if isinstance(curves, CoxCurves):
+        hazard = (("step", "fit"), curves.cumulative_hazard)
+        return kept.assign(hazard_time=("step", curves.times), cumulative_hazard=hazard)
+    least_time = outcome.time[outcome.time > 0].min()
+    return kept.assign(intercept=("fit", intercept), scale=("fit", scale), least_time=least_time)
+
+
+def _landmarks(
+    expression: Any, learnt: LinearModel, sample_ids: np.ndarray, outcome: Outcome
+) -> dict[str, xr.Variable]:
+    at = landmarks.choose_probes(np.abs(learnt.coef) * learnt.sd, learnt.sd)
+    values = expression[at]
+    if not isinstance(values, np.ndarray):
+        (values,) = compute(portable(values), label="Reading the heaviest genes")
+    probes = (values - learnt.mean[at, None]) / learnt.sd[at, None]
+    remembered = landmarks.remember(np.where(np.isfinite(probes), probes, 0), sample_ids, outcome)
+    return {"probe_gene": xr.Variable("probe", at), **remembered}
+
+
+def _settings(plan: Plan, learnt: LinearModel, study: StudyOutcome, seed: int) -> dict[str, Any]:
+    (method,), outcome = plan.methods, study.outcome
+    options = asdict(learnt.model)
+    tuning = {"k_candidates": plan.k, "tune_by": plan.tune_by}
+    return {
+        "method": method.label,
+        "method_options": method.settings(),
+        "k": learnt.k,
+        **(tuning | {"inner_folds": plan.inner_folds} if plan.tunes else {}),
+        "model": options.pop("name"),
+        "model_options": options,
+        "adjust": study.coding.columns,
+        "seed": int(seed),
+        "details": learnt.details,
+        "n_training": len(outcome),
+        "n_training_events": int(outcome.event.sum()),
+        "last_training_time": float(outcome.time.max()),
+        "training_horizon": default_horizon(outcome.time),
+    }

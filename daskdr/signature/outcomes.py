@@ -1,0 +1,41 @@
+"""A cohort's risk scores beside its outcomes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from daskdr.cohort import study_outcome
+from daskdr.kernels.survival import Floats, Indices, Outcome
+from daskdr.notices import notice
+from daskdr.signature.applying import Applied
+
+
+class Scored(NamedTuple):
+    """The samples that have a risk score and an outcome."""
+
+    samples: Indices  # their positions in the cohort
+    outcome: Outcome  # with the signature's covariates
+    gene_score: Floats
+    risks: Floats  # (2, n): the signature's, and its clinical model's
+    n_trained: int  # how many of them the signature was fitted on
+    leak_warning: str | None
+
+
+def scored_samples(applied: Applied) -> Scored:
+    """Join scores to outcomes, and tell the user what would make a comparison misleading."""
+    risks = np.array([applied.risk, applied.clinical_risk])
+    scored = np.flatnonzero(np.isfinite(risks[0]))
+    plain, usable, _ = study_outcome(applied.cohort.drop_dims("gene").isel(sample=scored))
+    samples = scored[usable]
+    outcome = Outcome(plain.time, plain.event, applied.covariates[samples], plain.strata)
+    n_trained = int(applied.trained_on(samples, outcome).sum())
+    leak_warning = None
+    if n_trained:
+        leak_warning = (
+            f"Not an independent validation: {n_trained} of these {len(samples)} samples were in "
+            "the signature's training cohort, so the results are too good."
+        )
+    for warning in filter(None, (leak_warning, applied.other_scale)):
+        notice(warning)
+    gene_score = applied.gene_score[samples]
+    return Scored(samples, outcome, gene_score, risks[:, samples], n_trained, leak_warning)

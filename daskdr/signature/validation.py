@@ -1,0 +1,156 @@
+"""How well a signature predicts another cohort."""
+
+import json
+
+import numpy as np
+import xarray as xr
+
+from daskdr.cohort import CohortLike, as_cohort
+from daskdr.errors import DaskdrError
+from daskdr.kernels.metrics import METRICS, default_horizon
+from daskdr.notices import notice
+from daskdr.signature.applying import MIN_COVERAGE
+from daskdr.signature.bootstrap import bootstrap_metrics, default_resamples
+from daskdr.signature.clinical import calibration, cox_table, group_curves
+from daskdr.signature.model import Place, Signature, check_groups, open_signature
+from daskdr.signature.outcomes import scored_samples
+from daskdr.storage import check_target, open_dataset, write_dataset
+from daskdr.version import versions
+
+_OTHER_UNIT = 6  # follow-up so many times longer or shorter suggests another unit of time
+
+
+def validate(
+    signature: Signature | Place,
+    cohort: CohortLike,
+    *,
+    restandardise: bool | None = None,
+    min_coverage: float = MIN_COVERAGE,
+    groups: int = 2,
+    horizon: float | None = None,
+    calibration_time: float | None = None,
+    bootstrap: int | None = None,
+    seed: int = 0,
+    out: Place | None = None,
+    overwrite: bool = False,
+) -> xr.Dataset:
+    """Test a signature on a cohort with outcomes, without changing it.
+
+    Parameters
+    ----------
+    signature, cohort
+        Each may be the path of a store. Genes are matched by id.
+    restandardise, min_coverage
+        As in ``Signature.predict``.
+    groups
+        The number of risk groups. Their cut points are quantiles of the training risks.
+    horizon
+        How far ``uno_c`` and ``ibs`` look; by default the 90th percentile of this cohort's times.
+    calibration_time
+        When predicted and observed survival are compared; by default the median observed time.
+    bootstrap, seed
+        Resamples of the patients for the 95% percentile intervals: by default 1,000, falling to
+        200 at 5,000 patients. With 0 the bounds are NaN.
+    out, overwrite
+        A store for the result, which ``daskdr report`` reads.
+
+    Returns
+    -------
+    xarray.Dataset
+        Each metric as a scalar with ``_low`` and ``_high``; the same metric of the covariates
+        alone, fitted on the training cohort, as ``_clinical``; and ``_gain``, positive where the
+        signature is better. Also the risk groups' Kaplan–Meier curves and log-rank test,
+        calibration, and a Cox table with a proportional-hazards check. The attributes give the
+        ``coverage``, and ``n_training_samples`` counts samples that the signature was fitted on.
+    """
+    _check_options(horizon, calibration_time, bootstrap, seed)
+    check_groups(groups)
+    if out is not None:
+        check_target(out, overwrite)
+    if not isinstance(signature, Signature):
+        signature = open_signature(signature)
+    cohort = as_cohort(cohort)
+    if "time" not in cohort.variables:
+        raise DaskdrError("This cohort has no outcomes to validate against. Use predict instead.")
+
+    applied = signature.apply(cohort, restandardise=restandardise, min_coverage=min_coverage)
+    scored = scored_samples(applied)
+    outcome, risk, curves = scored.outcome, scored.risks[0], signature.curves
+    horizon = float(horizon or default_horizon(outcome.time))
+    calibration_time = float(calibration_time or np.median(outcome.time) or horizon)
+    resamples = default_resamples(len(outcome)) if bootstrap is None else bootstrap
+    other_unit = _other_unit(signature, default_horizon(outcome.time))
+
+    possible = (None, "aft") if signature.model.is_aft else (None,)
+    metrics = [name for name, metric in METRICS.items() if metric.needs in possible]
+    values = bootstrap_metrics(
+        outcome, scored.risks, curves, horizon, metrics, resamples=resamples, seed=seed
+    )
+    names, cuts, group = signature.risk_groups(risk, groups)
+    predicted = curves.take(slice(1)).survival(risk[None], np.array([calibration_time]))
+    patients = xr.Dataset(
+        {"risk": ("sample", risk), "risk_group": ("sample", np.array(names, object)[group])},
+        {"sample": cohort["sample"].values[scored.samples]},
+    )
+    result = xr.merge(
+        [
+            xr.Dataset({**values, "cut_point": ("cut", cuts)}),
+            group_curves(outcome, names, group),
+            calibration(outcome, predicted.ravel(), calibration_time),
+            xr.Dataset.from_dataframe(cox_table(scored, signature.coding.names)),
+            patients,
+        ]
+    )
+    warnings = filter(None, (scored.leak_warning, applied.other_scale, other_unit))
+    options = {"groups": groups, "min_coverage": min_coverage, "bootstrap_seed": seed}
+    result.attrs = {
+        "daskdr_kind": "validation",
+        "method": signature.method,
+        "model": signature.model.name,
+        "baseline": "clinical" if signature.coding.names else "null",
+        "n_samples": len(outcome),
+        "n_events": int(outcome.event.sum()),
+        "n_training_samples": scored.n_trained,
+        "n_genes": int(np.count_nonzero(signature.genes["coef"])),
+        "n_genes_found": applied.n_genes_found,
+        "coverage": applied.coverage,
+        "restandardised": int(bool(restandardise)),
+        "horizon": horizon,
+        "calibration_time": calibration_time,
+        "bootstrap": int(resamples),
+        "warnings": json.dumps(list(warnings)),
+        **({"leak_warning": scored.leak_warning} if scored.leak_warning else {}),
+        "settings": json.dumps(signature.settings | options, default=int),
+        "versions": json.dumps(versions()),
+    }
+    if out is not None:
+        write_dataset(result, out, kind="validation", overwrite=overwrite)
+    return result
+
+
+def open_validation(path: Place) -> xr.Dataset:
+    """Open the result that ``validate`` stored."""
+    return open_dataset(path, kind="validation").load()
+
+
+def _check_options(
+    horizon: float | None, calibration_time: float | None, bootstrap: int | None, seed: int
+) -> None:
+    for name, time in {"horizon": horizon, "calibration_time": calibration_time}.items():
+        if time is not None and not 0 < time < np.inf:
+            raise DaskdrError(f"{name} must be a positive time, not {time}.")
+    for name, count in {"bootstrap": bootstrap or 0, "seed": seed}.items():
+        if not isinstance(count, int | np.integer) or count < 0:
+            raise DaskdrError(f"{name} must be a whole number from 0 on, not {count}.")
+
+
+def _other_unit(signature: Signature, follow_up: float) -> str | None:
+    ratio = follow_up / signature.settings["training_horizon"]
+    if 1 / _OTHER_UNIT < ratio < _OTHER_UNIT:
+        return None
+    warning = (
+        f"This cohort's times are about {ratio:.3g} times the training cohort's. If their unit "
+        "differs, convert them: ibs, fit_error and calibration depend on it."
+    )
+    notice(warning)
+    return warning
