@@ -24,7 +24,7 @@ _HOMES = {
     "validate": "daskdr.signature",
     "open_signature": "daskdr.signature",
     "Signature": "daskdr.signature",
-    "report": "daskdr.results",
+    "report": "daskdr.results.pages",
 }
 _MODULES = ("datasets", "designs", "estimators", "methods")
 

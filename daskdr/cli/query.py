@@ -1,5 +1,6 @@
 """``daskdr query``: tables from a cube."""
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -71,7 +72,7 @@ def query(
     """Summarise, rank or contrast the methods in CUBE."""
     import daskdr
     from daskdr.results.findings import cautions, cube_finding
-    from daskdr.tables import check_table_path, write_table
+    from daskdr.tables import check_table_path, write_delimited, write_table
 
     if rank + cells + (contrast is not None) > 1:
         raise DaskdrError("--rank, --contrast and --cells give different tables. Choose one.")
@@ -99,7 +100,7 @@ def query(
     elif form == "json":
         click.echo(table.to_json(orient="records", double_precision=15))
     elif form == "csv":
-        click.echo(table.to_csv(index=False), nl=False)
+        write_delimited(table, sys.stdout.buffer, ",")
     else:
         if not (cells or contrast):
             click.echo(cube_finding(result, table["metric"][0], choice, by) + "\n")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from daskdr.results.figures import Figure
     from daskdr.results.panels import KChoice, Names
 
 
@@ -104,7 +105,27 @@ class Results:
         return tidy(self._result, metrics, k)
 
     def finding(self, metric: str | None = None) -> str:
-        """What the result shows, in a sentence or two."""
-        from daskdr.results.findings import cube_finding
+        """What a cube, a screen or a validation shows, in a sentence or two.
 
-        return cube_finding(self._result, metric)
+        For a cube, ``metric`` is by default the one that tunes K.
+        """
+        from daskdr.results.findings import finding
+
+        return finding(self._result, metric)
+
+    def plot(self, figure: str | None = None, **options: Any) -> Figure:
+        """A figure, which shows itself in a notebook and has ``save("name.pdf")``.
+
+        Parameters
+        ----------
+        figure
+            For a cube ``"methods"``, ``"differences"``, ``"k"`` or ``"sweep"``; for a screen
+            ``"volcano"``, ``"qq"`` or ``"statistic"``; for a validation ``"kaplan-meier"`` or
+            ``"calibration"``. The default is the first that applies.
+        **options
+            For a cube: ``metric``; ``k``, as in `summary`; the ``reference`` method of the
+            differences; and the parameter ``along`` which a sweep runs.
+        """
+        from daskdr.results.figures import plot
+
+        return plot(self._result, figure, **options)

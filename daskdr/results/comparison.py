@@ -1,6 +1,6 @@
 """Tables that compare the methods of a cube. `daskdr.results.accessor` documents their columns."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,9 @@ from daskdr.results.panels import (
     KChoice,
     Names,
     Panel,
+    as_list,
     labels,
     metrics_of,
-    overlap_of,
     panels,
     resolve_k,
     swept_dims,
@@ -64,7 +64,7 @@ def contrast(
     """Paired differences, ``method - reference``; every pair that the two arguments leave open."""
     metrics = metrics_of(cube, metrics)
     names = labels(cube, "method")
-    firsts = names if method is None else [method] if isinstance(method, str) else list(method)
+    firsts = names if method is None else as_list(method)
     seconds = names if reference is None else [reference]
     for name in (*firsts, *seconds):
         if name not in names:
@@ -76,7 +76,12 @@ def contrast(
         raise DaskdrError("A contrast needs two different methods. Select or name another.")
     rows, references = np.transpose(pairs)
     return _tabulate(
-        cube, metrics, k, by, level, lambda *panel: differences(*panel, rows, references)
+        cube,
+        metrics,
+        k,
+        by,
+        level,
+        lambda panel, level: differences(panel, rows, references, level),
     )
 
 
@@ -102,9 +107,9 @@ def tidy(cube: xr.Dataset, metrics: Names = None, k: KChoice = None) -> pd.DataF
     return labelled(table[[name for name in order if name in table]], cube)
 
 
-def means(panel: Panel, overlap: float, level: float) -> Columns:
+def means(panel: Panel, level: float = 0.95) -> Columns:
     """The rows of a summary for one panel."""
-    found = estimate(panel.scores, overlap, level)
+    found = estimate(panel.scores, panel.overlap, level)
     return {
         **_identity(panel, np.arange(len(panel.methods))),
         **{name: getattr(found, name) for name in ("mean", "se", "low", "high", "cells")},
@@ -114,14 +119,14 @@ def means(panel: Panel, overlap: float, level: float) -> Columns:
 
 
 def differences(
-    panel: Panel, overlap: float, level: float, rows: np.ndarray, references: np.ndarray
+    panel: Panel, rows: np.ndarray, references: np.ndarray, level: float = 0.95
 ) -> Columns:
     """The rows of a contrast for one panel, each on the cells that its two methods share."""
-    found = estimate(panel.scores[rows] - panel.scores[references], overlap, level)
+    found = estimate(panel.scores[rows] - panel.scores[references], panel.overlap, level)
     gains = panel.gains
     gain = found
     if gains is not panel.scores:
-        gain = estimate(gains[rows] - gains[references], overlap, level)
+        gain = estimate(gains[rows] - gains[references], panel.overlap, level)
     return {
         **_identity(panel, rows, reference=panel.methods[references]),
         "difference": found.mean,
@@ -131,11 +136,11 @@ def differences(
     }
 
 
-def ranks(panel: Panel, overlap: float, level: float) -> Columns:
+def ranks(panel: Panel, level: float = 0.95) -> Columns:
     """The rows of a ranking for one panel."""
     order = best_first(panel.gains)
-    own = means(panel, overlap, level)
-    behind = differences(panel, overlap, level, order, np.full_like(order, order[0]))
+    own = means(panel, level)
+    behind = differences(panel, order, np.full_like(order, order[0]), level)
     scored = own["cells"][order] > 0
     return {
         "rank": np.where(scored, np.arange(1, len(order) + 1), np.nan),
@@ -147,11 +152,18 @@ def ranks(panel: Panel, overlap: float, level: float) -> Columns:
     }
 
 
-def stack(parts: Iterable[tuple[Panel, Columns]]) -> pd.DataFrame:
-    """Join the rows of many panels into one table that starts with their settings."""
+def against(panel: Panel, methods: Sequence[str], references: Sequence[str]) -> Columns:
+    """The differences of some methods, in their order, from each of some others."""
+    rows = {name: row for row, name in enumerate(panel.methods)}
+    pairs = [(rows[a], rows[b]) for b in references for a in methods if a != b]
+    return differences(panel, *np.array(pairs, dtype=int).reshape(-1, 2).T)
+
+
+def stack(parts: Iterable[tuple[dict[str, Any], Columns]]) -> pd.DataFrame:
+    """Join the rows of many panels, each after its setting, into one table."""
     blocks = [
-        {dim: [value] * len(rows["method"]) for dim, value in panel.setting.items()} | rows
-        for panel, rows in parts
+        {dim: [value] * len(rows["method"]) for dim, value in setting.items()} | rows
+        for setting, rows in parts
     ]
     return pd.DataFrame({name: np.concatenate([b[name] for b in blocks]) for name in blocks[0]})
 
@@ -178,12 +190,12 @@ def _tabulate(
     k: KChoice,
     by: Names,
     level: float,
-    rows: Callable[[Panel, float, float], Columns],
+    rows: Callable[[Panel, float], Columns],
 ) -> pd.DataFrame:
     if not 0 < level < 1:
         raise DaskdrError(f"The level must lie between 0 and 1, such as 0.95, and is {level}.")
     parts = (
-        (panel, rows(panel, overlap_of(cube), level))
+        (panel.setting, rows(panel, level))
         for metric in metrics_of(cube, metrics)
         for panel in panels(cube, metric, [k], by)
     )

@@ -1,6 +1,7 @@
 """What a result shows, in a sentence."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,23 +9,24 @@ import xarray as xr
 
 from daskdr.errors import listing
 from daskdr.kernels.metrics import METRICS
-from daskdr.results.comparison import differences, ranks
+from daskdr.results.comparison import Columns, ranks
 from daskdr.results.panels import (
     AFTER_THE_FACT,
     FIXED,
+    TUNED,
     KChoice,
     Names,
     Panel,
+    kind_of,
     labels,
     metrics_of,
-    overlap_of,
     panels,
     resolve_k,
 )
 
-LEVEL = 0.95
+ERROR_RATE = 0.05
 BASELINES = {"clinical": "the clinical model", "null": "the model with no predictors"}
-SUPERLATIVES = {"higher": "highest", "lower": "lowest", "one": "best"}
+_PROPER_NAMES = ("Harrell", "Uno", "Cox")
 
 
 def number(value: float) -> str:
@@ -36,6 +38,26 @@ def number(value: float) -> str:
     if not np.isfinite(value):
         return "–"
     return f"{value:.0f}" if 99.95 <= abs(value) < 1e6 or value == 0 else f"{value:#.3g}"
+
+
+def p_value(value: float) -> str:
+    """What follows "p" in a sentence.
+
+    >>> p_value(0.0312), p_value(0.0)
+    ('= 0.031', '< 1e-300')
+    """
+    if np.isnan(value):
+        return "= –"
+    return "< 1e-300" if value < 1e-300 else f"= {value:.2g}"
+
+
+def joined(words: Sequence[str], last: str = "and") -> str:
+    """Words as a list in a sentence.
+
+    >>> joined(["a", "b", "c"])
+    'a, b and c'
+    """
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def interval(value: float, low: float, high: float) -> str:
@@ -50,84 +72,132 @@ def headline_k(cube: xr.Dataset, metric: str, k: KChoice = None) -> str | int:
     return "best" if choice == "each" and len(labels(cube, "k")) > 1 else choice
 
 
+def finding(result: xr.Dataset, metric: str | None = None) -> str:
+    """The sentence for any kind of result."""
+    kind = kind_of(result)
+    if kind == "cube":
+        return cube_finding(result, metric)
+    return screen_finding(result) if kind == "screen" else validation_finding(result)
+
+
 def cube_finding(
     cube: xr.Dataset, metric: str | None = None, k: KChoice = None, by: Names = None
 ) -> str:
-    """Which method is best, by how much, and whether that is more than noise."""
+    """Which method is best, by how much, and whether that is more than noise.
+
+    Over several settings, it counts the settings in which each method leads.
+    """
     metric = metrics_of(cube, metric)[0]
-    found = panels(cube, metric, [headline_k(cube, metric, k)], by)
-    return overall_finding([verdict(panel, overlap_of(cube)) for panel in found])
-
-
-def overall_finding(verdicts: list[tuple[Panel, pd.DataFrame, str]]) -> str:
-    """The sentence of a single setting, or the count of wins over several."""
-    panel, _, sentence = verdicts[0]
-    tables = [table for _, table, _ in verdicts if table["cells"].any()]
-    if len(verdicts) == 1 or not tables:
-        return sentence
-    wins = Counter(table["method"][0] for table in tables).most_common()
-    leader, count = wins[0]
-    clear = sum(t["method"][0] == leader and t["tied_with_best"].sum() == 1 for t in tables)
-    others = listing(f"{name} in {times}" for name, times in wins[1:])
+    leads, clear_leads = Counter[str](), Counter[str]()
+    sentences = []
+    for panel in panels(cube, metric, [headline_k(cube, metric, k)], by):
+        ranked = ranks(panel)
+        sentences.append(panel_finding(panel, ranked))
+        if ranked["cells"].any():
+            leads[ranked["method"][0]] += 1
+            clear_leads[ranked["method"][0]] += ranked["tied_with_best"].sum() == 1
+    if len(sentences) == 1 or not leads:
+        return sentences[0]
+    if len(panel.methods) == 1:
+        return f"{panel.methods[0]} was scored in {leads.total()} settings."
+    (leader, count), *others = leads.most_common()
+    runners_up = listing(f"{name} in {times}" for name, times in others)
+    at_k = "" if panel.k_choice == TUNED else f", with {panel.k_caption}"
     return (
-        f"{leader} has the {_best_score(panel)} in {count} of {len(tables)} settings"
-        + (", each method at its best K after the fact" * (panel.k_choice == AFTER_THE_FACT))
-        + (f", at K = {panel.k[0]:g}" * (panel.k_choice == FIXED and bool(panel.k[0] > 0)))
-        + f", and is ahead of every other method beyond noise in {clear}."
-        + (f" Other leaders: {others}." if others else "")
+        f"{leader} ranks first by {metric_phrase(metric)} in {count} of {leads.total()} settings"
+        f"{at_k}, and is clearly ahead of every other method in {clear_leads[leader]}."
+        + (f" Also first: {runners_up}." if others else "")
     )
 
 
-def verdict(panel: Panel, overlap: float) -> tuple[Panel, pd.DataFrame, str]:
-    """A panel's ranking and its sentence."""
-    table = pd.DataFrame(ranks(panel, overlap, LEVEL))
-    return panel, table, _sentence(panel, table, overlap)
+def metric_phrase(metric: str) -> str:
+    """A metric's title as it stands inside a sentence.
+
+    >>> metric_phrase("ibs"), metric_phrase("uno_c")
+    ('integrated Brier score', "Uno's C")
+    """
+    title = METRICS[metric].title
+    return title if title.startswith(_PROPER_NAMES) else title[0].lower() + title[1:]
 
 
-def _best_score(panel: Panel) -> str:
-    metric = METRICS[panel.metric]
-    return f"{SUPERLATIVES[metric.better]} {metric.title}"
-
-
-def _sentence(panel: Panel, table: pd.DataFrame, overlap: float) -> str:
-    scored = table[table["cells"] > 0]
-    title = METRICS[panel.metric].title
-    if scored.empty:
-        return f"No cell has a value of {title}{' yet' * bool(panel.pending.any())}."
-    best, rest = scored.iloc[0], scored.iloc[1:]
-    at_k = {
-        AFTER_THE_FACT: f" at its best K after the fact ({best['k']:g})",
-        FIXED: f" at K = {best['k']:g}" if best["k"] > 0 else "",
-    }.get(best["k_choice"], "")
-    score = interval(best["mean"], best["low"], best["high"]) + at_k
-    if rest.empty:
+def panel_finding(panel: Panel, ranked: Columns) -> str:
+    """The sentence for one panel, given its ranking."""
+    title, scored = metric_phrase(panel.metric), ranked["cells"] > 0
+    if not scored.any():
+        return f"No cell has a value of {title}{' yet' if panel.pending.any() else ''}."
+    best = {name: values[0] for name, values in ranked.items()}
+    score = interval(best["mean"], best["low"], best["high"])
+    if best["k_choice"] == AFTER_THE_FACT:
+        score += f" at its best K after the fact ({best['k']:g})"
+    elif best["k_choice"] == FIXED:
+        score += f" at {panel.k_caption}"
+    if scored.sum() == 1:
         return f"The {title} of {best['method']} is {score}."
-    opening = f"{best['method']} has the {_best_score(panel)}, {score}"
-    if (rest["mean"] > best["mean"]).any() and (rest["mean"] < best["mean"]).any():
-        opening = f"{best['method']} ranks first by {title}, with {score}"
+    opening = f"{best['method']} ranks first by {title}, with {score}"
     if np.isnan(best["low"]):
-        return f"{opening}, but there are too few splits to tell that from noise."
-    tied = rest["method"][rest["tied_with_best"]]
-    if tied.empty:
-        margin = number(abs(rest["difference"].iloc[0]))
-        rivals = f"and is ahead of every other method ({rest['method'].iloc[0]} by {margin})"
+        return f"{opening}, but there are too few replicates to tell that from noise."
+    if len(tied := ranked["method"][ranked["tied_with_best"]][1:]):
+        names = joined(tied, "or") if len(tied) <= 5 else f"{len(tied)} other methods"
+        rivals = f"but cannot be told from {names}"
     else:
-        rivals = f"but cannot be told from {listing(tied, 5)}"
-    return f"{opening}, {rivals}.{_against_baseline(panel, best['method'], overlap)}"
+        margin = number(abs(ranked["difference"][1]))
+        rivals = f"clearly ahead of the rest ({ranked['method'][1]} is {margin} away)"
+    return f"{opening}, {rivals}.{_against_baseline(ranked)}"
 
 
-def _against_baseline(panel: Panel, best: str, overlap: float) -> str:
-    names = list(panel.methods)
-    baseline = next((name for name in BASELINES if name in names), None)
-    if baseline is None or baseline == best:
-        return f" No method beats {BASELINES[best]}." if baseline else ""
-    rows, references = np.array([[names.index(best)], [names.index(baseline)]])
-    row = pd.DataFrame(differences(panel, overlap, LEVEL, rows, references)).iloc[0]
-    if row["cells"] == 0:
+def _against_baseline(ranked: Columns) -> str:
+    scored = list(ranked["method"][ranked["cells"] > 0])
+    baseline = next((name for name in BASELINES if name in scored), None)
+    if baseline is None:
         return ""
-    verb = "beats" if row["verdict"] == "better" else "does not clearly beat"
-    gap = interval(row["difference"], row["low"], row["high"])
-    return f" It {verb} {BASELINES[baseline]}: the difference is {gap}."
+    if (row := scored.index(baseline)) == 0:
+        return f" No method beats {BASELINES[baseline]}."
+    verb = "does not clearly beat" if ranked["tied_with_best"][row] else "beats"
+    gap = (-ranked[f"difference{part}"][row] for part in ("", "_high", "_low"))
+    return f" It {verb} {BASELINES[baseline]}: the difference is {interval(*gap)}."
+
+
+def screen_finding(screen: xr.Dataset) -> str:
+    """How many genes stand out, and which one most."""
+    first = screen.isel(gene=int(screen["rank"].values.argmin())).compute()
+    if not np.isfinite(first["statistic"]):
+        return "None of the genes could be used."
+    gene, held, total = first["gene_id"].item(), screen.sizes["gene"], genes_behind(screen)
+    if "q" in screen:
+        name, rate = "q", "false discovery rate"
+        evidence = f"z = {number(float(first['z']))}, q {p_value(float(first['q']))}"
+    elif "p_fwer" in screen:
+        name, rate = "p_fwer", "family-wise error rate"
+        evidence = f"family-wise p {p_value(float(first['p_fwer']))}"
+    else:
+        return f"{gene} ranks first of {total:,} genes by {screen.attrs['method']}."
+    found = int((screen[name] <= ERROR_RATE).sum())
+    count = f"At least {found:,}" if found == held < total else f"{found:,}" if found else "None"
+    return (
+        f"{count} of {total:,} genes {'are' if found > 1 else 'is'} associated with survival at a "
+        f"{rate} of {ERROR_RATE:.0%}. The strongest is {gene} ({evidence})."
+    )
+
+
+def genes_behind(screen: xr.Dataset) -> int:
+    """The genes that a screen speaks for: all that were screened if it kept the top ones."""
+    return screen.attrs["n_genes"] if "position" in screen else screen.sizes["gene"]
+
+
+def validation_finding(validation: xr.Dataset) -> str:
+    """How well the signature ranks these patients, and whether it beats the baseline."""
+
+    def estimate(name: str) -> list[float]:
+        return [float(validation[f"{name}{part}"]) for part in ("", "_low", "_high")]
+
+    attrs, gain = validation.attrs, estimate("c_index_gain")
+    verb = "beats" if gain[1] > 0 else "is worse than" if gain[2] < 0 else "does not clearly beat"
+    seen = f", {attrs['n_training_samples']:,} of whom trained it" * ("leak_warning" in attrs)
+    return (
+        f"On {attrs['n_samples']:,} patients{seen}, the signature has a {metric_phrase('c_index')} "
+        f"of {interval(*estimate('c_index'))}. It {verb} {BASELINES[attrs['baseline']]}: "
+        f"the gain is {interval(*gain)}."
+    )
 
 
 def cautions(cube: xr.Dataset, table: pd.DataFrame) -> list[str]:

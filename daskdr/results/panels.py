@@ -34,6 +34,14 @@ class Panel:
     k: Floats  # (method,); the median where K was tuned
     scores: Floats  # (method, within, unit)
     pending: NDArray[np.int64]  # (method,) cells that are not computed yet
+    overlap: float  # see `daskdr.results.uncertainty.estimate`
+
+    @property
+    def k_caption(self) -> str:
+        """How K was chosen, in a few words."""
+        if self.k_choice == FIXED:
+            return "one K" if np.isnan(self.k[0]) else f"K = {self.k[0]:g}"
+        return "the tuned K" if self.k_choice == TUNED else "the best K after the fact"
 
     @property
     def gains(self) -> Floats:
@@ -51,24 +59,24 @@ def settings_of(result: xr.Dataset) -> dict[str, Any]:
     return json.loads(result.attrs.get("settings", "{}"))
 
 
-def check_cube(cube: xr.Dataset) -> None:
-    """Refuse what is not a cube with at least one cell."""
-    kind = cube.attrs.get("daskdr_kind")
-    if kind != "cube":
+def kind_of(result: xr.Dataset) -> str:
+    """Whether this is a cube, a screen or a validation. Anything else, or empty, is refused."""
+    kind = result.attrs.get("daskdr_kind") if isinstance(result, xr.Dataset) else None
+    if kind not in ("cube", "screen", "validation"):
         raise DaskdrError(
-            f"This needs a cube from compare or run, and was given a {kind}."
-            if kind
-            else "This Dataset lacks the attributes of a cube. Use one from compare or open_cube, "
-            "and pass keep_attrs=True to xarray operations on it."
+            "This is not a result of compare, run, screen or validate. Give one of those; if an "
+            "xarray operation dropped its attributes, pass keep_attrs=True to that operation."
         )
-    for dim, size in cube.sizes.items():
-        if size == 0:
+    for dim in result.dims if kind != "validation" else ():
+        if result.sizes[dim] == 0:
             raise DaskdrError(f"The selection has no {dim}. Select at least one.")
+    return kind
 
 
 def metrics_of(cube: xr.Dataset, metrics: Names = None) -> list[str]:
     """The metrics asked for, or else all that the cube holds, the one that tunes K first."""
-    check_cube(cube)
+    if (kind := kind_of(cube)) != "cube":
+        raise DaskdrError(f"This needs a cube from compare or run, and was given a {kind}.")
     held = [name for name in METRICS if name in cube or f"{name}_tuned" in cube]
     held.sort(key=lambda name: name != settings_of(cube).get("tune_by"))
     names = held if metrics is None else list(dict.fromkeys(as_list(metrics)))
@@ -84,13 +92,6 @@ def swept_dims(cube: xr.Dataset) -> list[str]:
     """The parameters that were swept, including those that a selection has fixed."""
     fixed = [name for name, values in cube.coords.items() if values.ndim == 0]
     return [str(name) for name in (*cube.dims, *fixed) if name not in (*CELL_DIMS, "has_k")]
-
-
-def overlap_of(cube: xr.Dataset) -> float:
-    """The Nadeau-Bengio term ``n_test / n_train``, or 0 for independent replicates."""
-    if cube.attrs["source"] == "design":
-        return 0.0
-    return cube.attrs["test_fraction"] / (1 - cube.attrs["test_fraction"])
 
 
 def is_tuned(cube: xr.Dataset, metric: str) -> bool:
@@ -159,9 +160,12 @@ def _setting_panels(
     if status := next((name for name in ("status_tuned", "status") if name in cube), None):
         pending = (_read(cube, status, place)[0] == Status.PENDING).sum(axis=(1, 2))
 
+    tested = 0.0 if cube.attrs["source"] == "design" else cube.attrs["test_fraction"]
+    overlap = tested / (1 - tested)
+
     def panel(k_choice: str, k: Any, scores: Floats) -> Panel:
         ks = np.broadcast_to(np.asarray(k, dtype=float), len(methods))
-        return Panel(setting, metric, methods, has_k, k_choice, ks, scores, pending)
+        return Panel(setting, metric, methods, has_k, k_choice, ks, scores, pending, overlap)
 
     if "tuned" in choices:
         chosen = _read(cube, "k_tuned", place)[0] if "k_tuned" in cube else [np.nan] * len(methods)

@@ -35,6 +35,7 @@ def build_cube(
     status = np.where(usable, Status.OK, Status.NOT_TUNED).astype(np.int8)
     cube["status_tuned"] = dims[:-1], np.broadcast_to(status, shape[:-1]).copy()
     settings = {"inner_folds": 5 * tuned, "tune_by": "c_index", "folds": folds, "model": "cox"}
+    settings |= {"k": list(range(1, ks + 1)), "design": {"name": "Made"}}
     return cube.assign_coords(has_k=("method", has_k)).assign_attrs(
         {"daskdr_kind": "cube", "protocol": "nested", "n_samples": 120, "n_genes": 500},
         source=source,
@@ -48,3 +49,38 @@ def build_cube(
 @pytest.fixture(scope="session")
 def make_cube():
     return build_cube
+
+
+@pytest.fixture(scope="session")
+def cohorts():
+    """Two cohorts of one population. The first gene has the strongest effect, and markup."""
+    rng = np.random.default_rng(0)
+    ids = ["<img src=x onerror=alert(1)>", "</script><b>", *(f"G{j}" for j in range(298))]
+
+    def draw(prefix):
+        genes, age = rng.standard_normal((120, 300)), rng.standard_normal(120)
+        genes[:, 1:12] += genes[:, :1] * np.linspace(-0.8, 0.8, 11)
+        genes[:, -1] = 1.0
+        death = rng.exponential(np.exp(-1.2 * genes[:, 0] - 0.3 * age))
+        censoring = rng.exponential(2.5, 120)
+        return daskdr.make_cohort(
+            genes,
+            np.minimum(death, censoring),
+            death <= censoring,
+            covariates={"<i>age": age},
+            gene_ids=ids,
+            sample_ids=[f"<u>{prefix}{i}" for i in range(120)],
+        )
+
+    return draw("trainee"), draw("patient")
+
+
+@pytest.fixture(scope="session")
+def screen(cohorts):
+    return daskdr.screen(cohorts[0], "cox")
+
+
+@pytest.fixture(scope="session")
+def validation(cohorts):
+    signature = daskdr.fit(cohorts[0], "spca", k=1, adjust=["<i>age"])
+    return daskdr.validate(signature, cohorts[1], groups=3, bootstrap=100)

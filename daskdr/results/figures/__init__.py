@@ -1,0 +1,70 @@
+"""Figures, each one Vega-Lite specification that notebooks, reports and files share."""
+
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import vl_convert
+import xarray as xr
+
+from daskdr.errors import DaskdrError, unknown
+from daskdr.files import new_file
+from daskdr.results.figures import cube, screen, validation
+from daskdr.results.figures.style import Spec
+from daskdr.results.panels import kind_of
+
+# The first figure of each kind of result is its default.
+FIGURES: dict[str, dict[str, Callable[..., Spec]]] = {
+    "cube": {
+        "methods": cube.plot_methods,
+        "differences": cube.plot_differences,
+        "k": cube.plot_k,
+        "sweep": cube.plot_sweep,
+    },
+    "screen": {
+        "volcano": screen.plot_volcano,
+        "qq": screen.plot_qq,
+        "statistic": screen.plot_statistic,
+    },
+    "validation": {
+        "kaplan-meier": validation.plot_kaplan_meier,
+        "calibration": validation.plot_calibration,
+    },
+}
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A figure that shows itself in a notebook. ``spec`` is its Vega-Lite, data included."""
+
+    spec: Spec = field(repr=False)
+
+    def save(self, out: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the figure as PNG (300 dots an inch), SVG or PDF, by the suffix."""
+        with new_file(out, (".png", ".svg", ".pdf"), overwrite) as partial:
+            match str(out)[-3:].lower():
+                case "png":
+                    partial.write_bytes(vl_convert.vegalite_to_png(self.spec, ppi=300))
+                case "pdf":
+                    partial.write_bytes(vl_convert.vegalite_to_pdf(self.spec))
+                case _:
+                    partial.write_bytes(self._repr_svg_().encode())
+
+    def _repr_svg_(self) -> str:
+        return vl_convert.vegalite_to_svg(self.spec)
+
+
+def plot(result: xr.Dataset, figure: str | None = None, **options: Any) -> Figure:
+    """The named figure of a result."""
+    figures = FIGURES[kind_of(result)]
+    if figure is None:
+        model_free = "statistic" in figures and "coef" not in result
+        figure = "statistic" if model_free else next(iter(figures))
+    if figure not in figures:
+        raise unknown("figure", figure, figures)
+    accepted = list(inspect.signature(figures[figure]).parameters)[1:]
+    for option in options.keys() - accepted:
+        raise DaskdrError(f"The figure {figure!r} has no option {option!r}. Leave it out.")
+    return Figure(figures[figure](result, **options))

@@ -1,0 +1,227 @@
+"""Figures of a cube. Each chart is drawn from the rows of a ranking or of a contrast."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from daskdr.errors import DaskdrError, unknown
+from daskdr.kernels.metrics import METRICS
+from daskdr.results.comparison import Columns, against, ranks, stack
+from daskdr.results.figures.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    MARKERS,
+    VERMILION,
+    Spec,
+    category,
+    finish,
+    guide,
+    hover,
+    layers,
+    mark,
+    quantity,
+    series,
+    with_rows,
+)
+from daskdr.results.findings import headline_k, metric_phrase
+from daskdr.results.panels import KChoice, Panel, labels, metrics_of, panels, swept_dims
+
+MEANS, DIFFERENCES = "Means and 95% intervals", "Paired differences and 95% intervals"
+_DIRECTIONS = {"higher": "higher is better", "lower": "lower is better", "one": "1 is ideal"}
+_BOUNDS = {"low": "95% CI from", "high": "to", "cells": "cells"}
+
+
+def methods_chart(metric: str) -> Spec:
+    """Each method's mean and interval, best first."""
+    tied, worse = "cannot be told from the best", "clearly worse"
+    return _intervals(
+        quantity("mean", _axis_title(metric), scale={"zero": False}),
+        label="datum.method",
+        tone=f"datum.tied_with_best ? '{tied}' : '{worse}'",
+        tones={tied: (BLUE, "circle"), worse: (GREY, "square")},
+    )
+
+
+def differences_chart(metric: str) -> Spec:
+    """Each method's paired difference from a reference."""
+    chart = _intervals(
+        quantity("difference", f"Difference in {metric_phrase(metric)}"),
+        label="datum.method + ' − ' + datum.reference",
+        tone="datum.verdict",
+        tones={
+            "better": (BLUE, "circle"),
+            "unclear": (GREY, "diamond"),
+            "worse": (VERMILION, "square"),
+        },
+    )
+    return chart | {"layer": [*chart["layer"], guide(x=0)]}
+
+
+def curves_chart(
+    metric: str, dim: str, values: Sequence[Any], methods: Sequence[str], means: np.ndarray
+) -> Spec:
+    """Each method's mean and band along ``dim``, which the rows hold as ``x``.
+
+    ``means`` are all those that will be drawn: if they span orders of magnitude, the axis is
+    logarithmic, and cuts the bands that reach down to zero.
+    """
+    x = _sweep_channel(dim, values)
+    means = means[np.isfinite(means)]
+    wide = METRICS[metric].better == "lower" and means.size and 0 < 30 * means.min() < means.max()
+    scale = {"type": "log", "nice": False} if wide else {"zero": False}
+    title = _axis_title(metric)
+    y = quantity("mean", title, scale=scale)
+    colour, marker = (
+        series("method", methods, styles, values={"signal": "shown"})
+        for styles in (COLOURS, MARKERS)
+    )
+    dash = {"expr": "indexof(dashed, datum.method) < 0 ? [1, 0] : [6, 3]"}
+    tooltip = [category("x", x["title"]), *hover("method", mean="mean", **_BOUNDS)]
+    floor = f"datum.low && max(datum.low, {means.min() / 2})" if wide else "datum.low"
+    return layers(
+        mark(
+            "area",
+            {"opacity": {"expr": "min(0.16, 0.7 / length(shown))"}},
+            x=x,
+            y=quantity("floor", title),
+            y2={"field": "high"},
+            color=colour,
+        ),
+        mark("line", {"strokeWidth": 1.8, "strokeDash": dash}, x=x, y=y, color=colour),
+        mark(
+            "point",
+            {"filled": True, "size": 48, "opacity": 1},
+            x=x,
+            y=y,
+            color=colour,
+            shape=marker,
+            tooltip=tooltip,
+        ),
+        transform=[{"calculate": floor, "as": "floor"}],
+        params=[
+            {"name": "shown", "value": list(methods)},
+            {"name": "dashed", "value": list(methods[len(COLOURS) :])},
+        ],
+    )
+
+
+def plot_methods(cube: xr.Dataset, *, metric: str | None = None, k: KChoice = None) -> Spec:
+    """The figure of a ranking."""
+    metric = metrics_of(cube, metric)[0]
+    found = panels(cube, metric, [headline_k(cube, metric, k)], None)
+    parts = [_Part(panel, ranks(panel)) for panel in found]
+    return _figure(cube, methods_chart(metric), parts, f"{MEANS}, with {parts[0].k_caption}")
+
+
+def plot_differences(
+    cube: xr.Dataset, *, metric: str | None = None, k: KChoice = None, reference: str | None = None
+) -> Spec:
+    """The figure of the contrasts with ``reference``, by default the best method."""
+    metric, methods = metrics_of(cube, metric)[0], labels(cube, "method")
+    if reference is not None and reference not in methods:
+        raise unknown("method", reference, methods)
+    if len(methods) < 2:
+        raise DaskdrError("A figure of differences needs two methods. Select more.")
+    parts = []
+    for panel in panels(cube, metric, [headline_k(cube, metric, k)], None):
+        order = ranks(panel)["method"]
+        parts.append(_Part(panel, against(panel, order, [reference or order[0]])))
+    caption = f"{DIFFERENCES}, with {parts[0].k_caption}"
+    return _figure(cube, differences_chart(metric), parts, caption)
+
+
+def plot_k(cube: xr.Dataset, *, metric: str | None = None) -> Spec:
+    """The figure of the score against K."""
+    metric = metrics_of(cube, metric)[0]
+    found = panels(cube, metric, ["each"], None)
+    parts = [_Part(panel, ranks(panel) | {"x": panel.k}) for panel in found]
+    return _curves_figure(cube, metric, "k", parts, MEANS)
+
+
+def plot_sweep(
+    cube: xr.Dataset, *, metric: str | None = None, k: KChoice = None, along: str | None = None
+) -> Spec:
+    """The figure of the score against a swept parameter, by default the one with most values."""
+    metric, dims = metrics_of(cube, metric)[0], varying_dims(cube)
+    if not dims:
+        raise DaskdrError("No parameter is swept in this cube. Plot 'methods' or 'k'.")
+    if (along := along or dims[0]) not in dims:
+        raise unknown("swept parameter", along, dims)
+    parts = []
+    for panel in panels(cube, metric, [headline_k(cube, metric, k)], None):
+        x = np.full(len(panel.methods), panel.setting[along])
+        parts.append(_Part(panel, ranks(panel) | {"x": x}, along))
+    return _curves_figure(cube, metric, along, parts, f"{MEANS}, with {parts[0].k_caption}")
+
+
+def varying_dims(cube: xr.Dataset) -> list[str]:
+    """The swept dimensions with several values, the longest first."""
+    dims = [dim for dim in swept_dims(cube) if cube.sizes.get(dim, 1) > 1]
+    return sorted(dims, key=lambda dim: -cube.sizes[dim])
+
+
+class _Part:
+    """A panel's rows and its names, without its scores."""
+
+    def __init__(self, panel: Panel, rows: Columns, along: str | None = None) -> None:
+        self.k_caption, self.rows = panel.k_caption, rows
+        self.name = ", ".join(f"{d} = {value}" for d, value in panel.setting.items() if d != along)
+
+
+def _curves_figure(cube: xr.Dataset, metric: str, dim: str, parts: list[_Part], text: str) -> Spec:
+    means = np.concatenate([part.rows["mean"] for part in parts])
+    chart = curves_chart(metric, dim, labels(cube, dim), labels(cube, "method"), means)
+    return _figure(cube, chart, parts, text)
+
+
+def _figure(cube: xr.Dataset, chart: Spec, parts: list[_Part], caption: str) -> Spec:
+    """One plot, or a grid of them with one for each setting."""
+    names = list(dict.fromkeys(part.name for part in parts))
+    if len(names) > 1:
+        outer = {key: chart.pop(key) for key in ("params",) if key in chart}
+        chart = outer | {
+            "facet": category("setting", sort=None),
+            "columns": 2 if len(names) in (2, 4) else 3 if len(names) < 10 else 4,
+            "spec": chart | {"width": 280},
+            "resolve": {"scale": {"x": "independent", "y": "independent"}},
+        }
+    lines = [caption, names[0]] if len(names) == 1 and names[0] else caption
+    table = stack(({"setting": part.name}, part.rows) for part in parts)
+    return with_rows(finish(chart, lines, cube.attrs), table)
+
+
+def _axis_title(metric: str) -> str:
+    return f"{METRICS[metric].title} ({_DIRECTIONS[METRICS[metric].better]})"
+
+
+def _sweep_channel(dim: str, values: Sequence[Any]) -> Spec:
+    title = "Number of components, K" if dim == "k" else dim
+    if any(isinstance(value, str | bool) for value in values):
+        slant = {"labelAngle": 0 if sum(len(str(value)) for value in values) < 40 else -30}
+        return category("x", title, scale={"domain": list(values), "padding": 0.3}, axis=slant)
+    spread = dim != "k" and 0 < 20 * min(values) < max(values)
+    scale = {"type": "log" if spread else "linear", "nice": False, "padding": 10}
+    axis: Spec = {"values": list(values), "tickCount": 2 * len(values), "grid": False}
+    axis |= {"labelExpr": "datum.value", "labelOverlap": "greedy", "labelSeparation": 4}
+    return quantity("x", title, scale=scale if spread else scale | {"zero": False}, axis=axis)
+
+
+def _intervals(x: Spec, label: str, tone: str, tones: dict[str, tuple[str, str]]) -> Spec:
+    """A point and a line for each row, in the rows' order, coloured by the expression ``tone``."""
+    y = category("label", sort=None, axis={"ticks": False, "domain": False, "labelPadding": 8})
+    colour, shape = (
+        series("tone", list(tones), styles, orient="bottom")
+        for styles in zip(*tones.values(), strict=True)
+    )
+    low = quantity("low", x["title"])
+    tooltip = hover("method", **{x["field"]: x["field"]}, **_BOUNDS)
+    point = {"filled": True, "size": 80, "opacity": 1}
+    return layers(
+        mark("point", point, x=x, y=y, color=colour, shape=shape, tooltip=tooltip),
+        mark("rule", {"strokeWidth": 2}, x=low, x2={"field": "high"}, y=y, color=colour),
+        height={"step": 26},
+        transform=[{"calculate": label, "as": "label"}, {"calculate": tone, "as": "tone"}],
+    )

@@ -1,0 +1,120 @@
+"""What all figures share: the look, and shorthand for the parts of a Vega-Lite specification."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from itertools import cycle, islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+Spec = dict[str, Any]
+
+BLUE, VERMILION, GREY, INK = "#0072B2", "#D55E00", "#8A929B", "#1F2933"
+# Okabe and Ito's colours, less the yellow that fades on white. No two of the first 56 series
+# share both colour and marker.
+COLOURS = (BLUE, VERMILION, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = (
+    "circle",
+    "square",
+    "triangle-up",
+    "diamond",
+    "triangle-down",
+    "cross",
+    "triangle-right",
+    "triangle-left",
+)
+WIDTH, HEIGHT = 380, 270
+
+_LABELS = {"labelFontSize": 11, "labelColor": INK, "titleFontSize": 12, "titleColor": INK}
+CONFIG = {
+    "font": "Helvetica, Arial, 'Liberation Sans', sans-serif",
+    "background": "white",
+    "view": {"stroke": None},
+    "axis": {
+        **_LABELS,
+        "titleFontWeight": "normal",
+        "titlePadding": 8,
+        "labelLimit": 240,
+        "gridColor": "#ECEFF2",
+        "domainColor": GREY,
+        "tickColor": GREY,
+    },
+    "axisQuantitative": {"tickCount": 6, "labelFlush": False},
+    "legend": {**_LABELS, "titleFontWeight": "normal", "symbolOpacity": 1},
+    "header": {**_LABELS, "labelFontSize": 12, "labelFontWeight": "bold"},
+    "title": {
+        "anchor": "start",
+        "frame": "bounds",
+        "fontSize": 12,
+        "fontWeight": "normal",
+        "color": "#52606D",
+        "offset": 10,
+        "subtitleColor": "#B42318",
+        "subtitleFontSize": 11,
+        "subtitleFontWeight": "bold",
+    },
+}
+
+
+def finish(chart: Spec, caption: str | list[str], attrs: Mapping[Any, Any]) -> Spec:
+    """Give a chart the common look, its caption, and the result's warning of a leak."""
+    title: Spec = {"text": caption}
+    if "leak_warning" in attrs:
+        title["subtitle"] = textwrap.wrap(attrs["leak_warning"], 76)
+    return {"data": {"name": "rows"}, **chart, "title": title, "config": CONFIG, "padding": 8}
+
+
+def layers(*marks: Spec, **properties: Any) -> Spec:
+    """A plot of the usual size."""
+    return {"width": WIDTH, "height": HEIGHT, "layer": list(marks), **properties}
+
+
+def mark(kind: str, style: Spec | None = None, where: str | None = None, **channels: Spec) -> Spec:
+    """One layer: a kind of mark, for the rows that meet the expression ``where``."""
+    layer: Spec = {"mark": {"type": kind, **(style or {})}, "encoding": channels}
+    return layer | {"transform": [{"filter": where}]} if where else layer
+
+
+def quantity(field: str, title: str | None = None, **properties: Any) -> Spec:
+    """A numeric channel."""
+    return {"field": field, "type": "quantitative", "title": title, **properties}
+
+
+def category(field: str, title: str | None = None, **properties: Any) -> Spec:
+    """A channel of names."""
+    return {"field": field, "type": "nominal", "title": title, **properties}
+
+
+def hover(*names: str, **titles: str) -> Any:
+    """A tooltip: text fields, and then numeric ones with their titles."""
+    numbers = [quantity(field, title, format=".4~g") for field, title in titles.items()]
+    return [category(name, name) for name in names] + numbers
+
+
+def guide(**position: Any) -> Spec:
+    """A dashed reference line at fixed data coordinates."""
+    channels = {name: {"datum": value, "type": "quantitative"} for name, value in position.items()}
+    line = mark("rule", {"color": GREY, "strokeDash": [4, 3]}, None, **channels)
+    return line | {"transform": [{"aggregate": [{"op": "count", "as": "count"}]}]}
+
+
+def series(field: str, names: Sequence[str], styles: Sequence[str], **legend: Any) -> Spec:
+    """A channel that gives each of ``names`` the next of some colours or markers."""
+    scale = {"domain": list(names), "range": list(islice(cycle(styles), len(names)))}
+    return category(field, scale=scale, legend=legend)
+
+
+def plain(values: Any) -> list[Any]:
+    """A column as JSON values: eight significant digits, and None for what is not finite."""
+    values = np.asarray(values)
+    if values.dtype.kind != "f":
+        return values.tolist()
+    return [float(f"{value:.8g}") if value - value == 0 else None for value in values.tolist()]
+
+
+def with_rows(spec: Spec, table: pd.DataFrame) -> Spec:
+    """A specification with its data."""
+    columns = [plain(column) for _, column in table.items()]
+    rows = [dict(zip(table.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+    return spec | {"datasets": {"rows": rows}}

@@ -1,0 +1,86 @@
+"""The report: one HTML file that needs nothing but a browser."""
+
+import base64
+import gzip
+import hashlib
+import json
+import os
+from functools import cache
+from importlib.resources import files
+
+import jinja2
+import vl_convert
+import xarray as xr
+
+from daskdr.files import check_file, new_file
+from daskdr.results.pages.contents import Page
+from daskdr.results.pages.cube import cube_page
+from daskdr.results.pages.screen import screen_page
+from daskdr.results.pages.validation import validation_page
+from daskdr.results.panels import kind_of, settings_of
+from daskdr.storage import open_dataset, store_kind
+
+_PAGES = {"cube": cube_page, "screen": screen_page, "validation": validation_page}
+_SUFFIXES = (".html", ".htm")
+
+
+def report(
+    result: xr.Dataset | str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    overwrite: bool = False,
+) -> None:
+    """Write an interactive report as one HTML file, which opens offline.
+
+    The file holds summaries only: no expression values and no sample ids.
+
+    Parameters
+    ----------
+    result
+        A cube, a screen or a validation, a selection of one, or the path of its store.
+    out
+        The file to write, ending in ``.html``.
+    overwrite
+        Whether to replace an existing file.
+    """
+    check_file(out, _SUFFIXES, overwrite)
+    if not isinstance(result, xr.Dataset):
+        kind = store_kind(result)
+        result = open_dataset(result, kind=kind or "cube")
+    text = _render(_PAGES[kind_of(result)](result), result)
+    with new_file(out, _SUFFIXES, overwrite) as partial:
+        partial.write_bytes(text.encode())
+
+
+def _render(page: Page, result: xr.Dataset) -> str:
+    """Fill the template. Users' text is escaped by Jinja, or travels as packed JSON."""
+    folder = files(__name__)
+    style, script, template = (
+        folder.joinpath(f"page.{suffix}").read_text("utf-8") for suffix in ("css", "js", "html")
+    )
+    data = json.dumps(page.data, separators=(",", ":"), allow_nan=False)
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    return environment.from_string(template).render(
+        page=page,
+        settings=settings_of(result),
+        versions=json.loads(result.attrs["versions"]),
+        fingerprint=result.attrs.get("fingerprint"),
+        policy=(
+            f"default-src 'none'; script-src {_digest(_vega())} {_digest(script)}; "
+            f"style-src {_digest(style)}; base-uri 'none'; form-action 'none'"
+        ),
+        style=style,
+        scripts=[_vega(), script],
+        data=base64.b64encode(gzip.compress(data.encode(), 4, mtime=0)).decode(),
+    )
+
+
+@cache
+def _vega() -> str:
+    return vl_convert.javascript_bundle()
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,107 @@
+"""The report of a screen."""
+
+import json
+
+import numpy as np
+import xarray as xr
+
+from daskdr.cohort import gene_ids
+from daskdr.kernels.models import MODELS
+from daskdr.kernels.status import Status, status_names
+from daskdr.results.figures import screen as figures
+from daskdr.results.figures.style import plain
+from daskdr.results.findings import joined, number, screen_finding
+from daskdr.results.pages.contents import Page, citation, model_phrase
+from daskdr.results.panels import settings_of
+
+_MAX_GENES = 65_000  # a whole transcriptome
+_MAX_FLAGGED = 1_000
+_HIGH_INFLATION = 1.5
+
+
+def screen_page(screen: xr.Dataset) -> Page:
+    """The figures of a screen, and a table of its best genes."""
+    attrs = screen.attrs
+    for name in {"rank", "status", "coef", "neg_log10_p"} & set(screen):
+        screen = screen.assign({name: screen.variables[name].compute()})
+    inflation = figures.inflation_of(screen)
+    facts = {
+        "Screener": attrs["method"],
+        "Genes": f"{attrs['n_genes']:,}",
+        "Samples": f"{attrs['n_samples']:,}",
+        "Events": f"{attrs['n_events']:,}",
+    }
+    if "coef" in screen:
+        facts["Inflation factor"] = number(inflation)
+        plots = [
+            ["Effect and significance", figures.plot_volcano(screen)],
+            ["p-values against chance", figures.plot_qq(screen)],
+        ]
+    else:
+        plots = [["Statistic by rank", figures.plot_statistic(screen)]]
+    cautions = []
+    if inflation > _HIGH_INFLATION:
+        cautions.append(
+            f"The inflation factor is {number(inflation)}, where chance gives about 1. Either many "
+            "genes carry signal, or the model or a confounder makes the p-values too small."
+        )
+    counts = json.loads(attrs["status_counts"])
+    if unbounded := counts.get("no_finite_estimate"):
+        cautions.append(
+            f"Genes with no finite estimate: {unbounded:,}, such as "
+            f"{joined(json.loads(attrs['no_finite_estimate'])[:5])}. These are not ranked, but a "
+            "gene that orders the deaths perfectly may matter."
+        )
+    if unusable := attrs["n_genes"] - counts.get("ok", 0):
+        facts["Unusable genes"] = f"{unusable:,}"
+    data = {"figures": plots, "genes": _gene_table(screen)}
+    return Page("Gene screen", screen_finding(screen), facts, cautions, _paragraph(screen), data)
+
+
+def _gene_table(screen: xr.Dataset) -> dict[str, object]:
+    rank = screen["rank"].values
+    flagged = np.flatnonzero(screen["status"].values == Status.NO_FINITE_ESTIMATE)[:_MAX_FLAGGED]
+    last = min(_MAX_GENES, len(rank)) - 1
+    positions = np.union1d(np.flatnonzero(rank <= np.partition(rank, last)[last]), flagged)
+    hidden = {"position", "status", *(["statistic", "neg_log10_p"] if "z" in screen else [])}
+    names = [name for name in screen if screen[name].dims == ("gene",) and name not in hidden]
+    best = screen[names].drop_vars("gene_id", errors="ignore").isel(gene=positions).compute()
+    columns = {"rank": rank[positions], "gene": gene_ids(screen, positions)}
+    columns |= {str(name): best[name].values for name in names}
+    columns["status"] = status_names(screen["status"].values[positions])
+    return {
+        "columns": {name: plain(values) for name, values in columns.items()},
+        "screened": int(screen.attrs["n_genes"]),
+    }
+
+
+def _paragraph(screen: xr.Dataset) -> str:
+    attrs, settings = screen.attrs, settings_of(screen)
+    method = attrs["method"]
+    text = (
+        f"We screened {attrs['n_genes']:,} genes, one at a time, in {attrs['n_samples']:,} samples "
+        f"with {attrs['n_events']:,} events"
+    )
+    if "coef" in screen:
+        model = model_phrase(method.removesuffix("-score"), settings)
+        strata = f", stratified by {joined(settings['strata'])}" if settings["strata"] else ""
+        text += (
+            f", with {model}{strata}. Genes were ranked by the two-sided "
+            f"{'Wald' if method in MODELS else 'score'} test, each on the samples in which it was "
+            "measured; q-values control the false discovery rate (Benjamini and Hochberg, 1995)."
+        )
+    else:
+        text += f", and ranked them by the {method} statistic{citation(method)}."
+    if "p_fwer" in screen:
+        text += (
+            " Family-wise p-values came from the largest statistic in each of "
+            f"{settings['permutations']:,} permutations."
+        )
+    if "stability" in screen:
+        text += (
+            f" Stability is the share of {settings['stability']:,} subsamples in which a gene was "
+            f"among the best {settings['list_size']:,}."
+        )
+    if "round" in screen:
+        text += " The first genes were chosen in rounds, each conditional on those before."
+    return text
