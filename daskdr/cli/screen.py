@@ -5,8 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from daskdr.cli.ingest import reference_option
-from daskdr.cli.options import adjust_option, names, on_cluster, overwrite_option, seed_option
+from daskdr.cli.options import (
+    adjust_option,
+    names,
+    on_cluster,
+    overwrite_option,
+    reference_option,
+    seed_option,
+)
 from daskdr.cli.printing import print_table
 
 if TYPE_CHECKING:

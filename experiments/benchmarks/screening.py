@@ -117,7 +117,9 @@ def at_scale(stored: int, generated: int, folder: Path) -> None:
 
     planted = (generated // 7, generated // 2, generated - 3)
     design = f"SparseAR1(n=240, p={generated}, active={planted}, effect=1.0)"
-    code = f"import daskdr; daskdr.screen(daskdr.designs.{design}.simulate(), top=1000, out='{out}')"
+    code = (
+        f"import daskdr; daskdr.screen(daskdr.designs.{design}.simulate(), top=1000, out='{out}')"
+    )
     took, memory = run_python("-c", code)
     ranks = pd.read_csv(out, sep="\t", index_col="position")["rank"].loc[list(planted)].tolist()
     row(f"{generated:,} generated genes, top=1000; planted ones rank {ranks}", took, "s")
