@@ -3,14 +3,17 @@
 Give an object in place of a name to set options: ``Wavelet(family="db4", label="db4")``.
 """
 
+from daskdr.methods.auto import Auto
 from daskdr.methods.base import Method
 from daskdr.methods.baselines import Clinical, Null
 from daskdr.methods.custom import Custom
 from daskdr.methods.final import LinearModel, learn_model
+from daskdr.methods.lasso import Lasso
 from daskdr.methods.plan import Plan, applicable_metrics, batch_size, check_plan
 from daskdr.methods.pls import DRPLS, MIPLS, MPLS, RMIPLS, RMPLS, RRWPLS, RWPLS
 from daskdr.methods.reducers import CPCR, PCA, SPCA, SPCR, CoxPLS, Univ, Wavelet
 from daskdr.methods.registry import METHODS, MethodLike, resolve_methods
+from daskdr.methods.ridge import Ridge
 
 __all__ = [
     "CPCR",
@@ -25,14 +28,17 @@ __all__ = [
     "RWPLS",
     "SPCA",
     "SPCR",
+    "Auto",
     "Clinical",
     "CoxPLS",
     "Custom",
+    "Lasso",
     "LinearModel",
     "Method",
     "MethodLike",
     "Null",
     "Plan",
+    "Ridge",
     "Univ",
     "Wavelet",
     "applicable_metrics",

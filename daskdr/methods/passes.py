@@ -49,14 +49,14 @@ class Pass:
         self.wants.sort(key=lambda want: order[want[0]])
 
     def over(self, block: Block, start: int, kept: dict[Part, Chunk] | None = None) -> list[Any]:
-        """Summarise one block. Unless ``kept`` is given, one part's chunk is held at a time."""
+        """Summarise one block. ``kept`` holds the first part's chunk from pass to pass."""
         values = np.ascontiguousarray(block, np.float64)
         chunks = {} if kept is None else kept
         partials: list[Any] = []
         for part, summary in self.wants:
             if part not in chunks:
-                if kept is None:
-                    chunks.clear()
+                while len(chunks) > (kept is not None):
+                    chunks.popitem()
                 chunks[part] = Chunk(part, values, start)
             try:
                 partials.append(summary.of(chunks[part]))

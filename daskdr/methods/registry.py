@@ -6,11 +6,14 @@ from dataclasses import fields
 from typing import Any
 
 from daskdr.errors import DaskdrError, listing, unknown
+from daskdr.methods.auto import Auto
 from daskdr.methods.base import Method
 from daskdr.methods.baselines import Clinical, Null
 from daskdr.methods.custom import Custom
+from daskdr.methods.lasso import Lasso
 from daskdr.methods.pls import DRPLS, MIPLS, MPLS, RMIPLS, RMPLS, RRWPLS, RWPLS
 from daskdr.methods.reducers import CPCR, PCA, SPCA, SPCR, CoxPLS, Univ, Wavelet
+from daskdr.methods.ridge import Ridge
 
 MethodLike = str | Method | Mapping[str, Any] | Callable[..., Any]
 
@@ -19,10 +22,10 @@ METHODS: dict[str, type[Method]] = {
     for method in (
         *(PCA, Univ, SPCR, CPCR, SPCA, CoxPLS, Wavelet),
         *(MIPLS, RWPLS, MPLS, RMIPLS, RRWPLS, RMPLS, DRPLS),
-        *(Null, Clinical),
+        *(Auto, Ridge, Lasso, Null, Clinical),
     )
 }
-_DEFAULT = ("pca", "spca", "rmpls", "null")
+_DEFAULT = ("auto", "ridge", "pca", "spca", "rmpls", "null")
 
 
 def resolve_methods(

@@ -76,7 +76,7 @@ class Trial(NamedTuple):
 
 
 def tuning_trials(outcome: Outcome, split: Split, plan: Plan) -> list[Trial]:
-    """The inner folds that choose K for a split. Under ``nested`` only methods with a K take part."""
+    """The inner folds that choose K. Under ``nested`` only the methods with a K take part."""
     if not plan.tunes:
         return []
     training = outcome.take(split.train)

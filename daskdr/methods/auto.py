@@ -1,0 +1,177 @@
+"""``auto``: a dense and a sparse gene score, mixed and scaled by how they do on held-out samples.
+
+The dense score is ridge Cox, averaged over penalties by their evidence, with a prior that expects
+more of genes that vary more: where a gene hardly varies, most of what is measured is noise. The
+sparse score sums the genes whose own association is too strong for chance. Five folds give each
+training sample scores that did not see its outcome. Those decide the mixture, how far the genes are
+believed at all, and the coefficients of the covariates beside them.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from daskdr.kernels.penalised import ROUGH
+from daskdr.kernels.survival import Floats
+from daskdr.methods.base import Components
+from daskdr.methods.part import Chunk, Part, Steps
+from daskdr.methods.passes import together
+from daskdr.methods.penalised import Penalised, Problem
+from daskdr.methods.ridge import precisions_for, ridge_path
+from daskdr.methods.space import DualWeights, Rows, Standard, scaled_rows
+from daskdr.methods.splits import inner_splits
+
+_RISK_VARIANCES = 0.04 * 3.0 ** np.arange(6)  # the dense score's penalties, equally likely
+_STRONG_GENES = 10  # how many genes are expected to stand out
+_STRONG_VARIANCE = 10.0  # of such a gene's z, against 1 for the others
+_SPARSE_SHARES = np.array([0.0, 0.25, 0.5, 0.75, 1.0])
+_SHARE_PRIOR = np.array([0.3, 0.6, 0.07, 0.02, 0.01])
+_EFFECT_SD = 0.5  # of the half-normal prior on the log hazard ratio per deviation of the mixture
+_ODDS_ALONE, _ODDS_BESIDE_COVARIATES = 3.0, 0.5  # beforehand, that the genes add anything
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A summary: the count, sum and sum of squares of the usable genes' log deviations."""
+
+    def of(self, chunk: Chunk) -> Floats:
+        logs = np.log(chunk.z.sd[chunk.z.sd > 0])
+        return np.array([len(logs), logs.sum(), logs @ logs])
+
+    def merge(self, earlier: Floats, later: Floats) -> Floats:
+        return earlier + later
+
+
+@dataclass(frozen=True)
+class Varying(Standard):
+    """Each gene times, roughly, the share of genes that vary less. No unit can dominate."""
+
+    genes: float
+    centre: float
+    width: float
+
+    def scale(self, chunk: Chunk) -> Floats:
+        usable = chunk.z.sd > 0
+        deviates = (np.log(np.where(usable, chunk.z.sd, 1)) - self.centre) / self.width
+        return usable * (1 + np.tanh(0.85 * deviates)) / 2  # close to the normal distribution
+
+    def rows(self, chunk: Chunk) -> Rows:
+        return scaled_rows(chunk, slice(None), self.scale(chunk))
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    """A summary: the sum of the genes, each times its z and the chance that it is strong."""
+
+    prior: Varying
+    residuals: Floats  # of unit length
+
+    def weights(self, chunk: Chunk) -> Floats:
+        z = chunk.z.train @ self.residuals
+        odds = min(_STRONG_GENES / max(self.prior.genes, 1), 1) / math.sqrt(_STRONG_VARIANCE)
+        against = np.exp(-(z**2) / 2 * (1 - 1 / _STRONG_VARIANCE))
+        odds = odds * 3 * self.prior.scale(chunk) ** 2  # the square has a mean of a third
+        return z * odds / (odds + against + 1e-300)
+
+    def of(self, chunk: Chunk) -> Floats:
+        weights = self.weights(chunk)
+        return np.append(weights @ chunk.z.train, weights @ chunk.z.test)
+
+    def merge(self, earlier: Floats, later: Floats) -> Floats:
+        return earlier + later
+
+
+class Members(NamedTuple):
+    """The two scores of a part, and the recipe for the weights of a mixture of them."""
+
+    scores: Floats  # 2 × samples
+    dense: DualWeights
+    sparse: Sparse
+    factors: Floats  # on the two weights
+
+    def times(self, factors: Floats) -> "Members":
+        return self._replace(scores=self.scores * factors[:, None], factors=self.factors * factors)
+
+    def of(self, chunk: Chunk) -> Floats:
+        both = np.column_stack([self.dense.of(chunk), self.sparse.weights(chunk)])
+        return both @ self.factors[:, None]
+
+
+def _inverse(values: Floats) -> Floats:
+    return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
+
+
+def _members(part: Part, prior: Varying) -> Steps[Members]:
+    """Both scores, each with unit deviation over the training samples."""
+    problem = Problem(part.outcome)
+    residuals = problem.clinical.point.residuals
+    sparse = Sparse(prior, residuals / (np.linalg.norm(residuals) or 1))
+    space, summed = yield from together([part.ask(prior), part.ask(sparse)])
+    path = ridge_path(problem, space, precisions_for(space, _RISK_VARIANCES), ROUGH)
+    duals = np.exp(path.evidence - path.evidence.max())[None] @ path.duals
+    scores = np.vstack([space.scores(duals), summed])
+    members = Members(scores, DualWeights(prior, duals), sparse, np.ones(2))
+    return members.times(_inverse(scores[:, : len(residuals)].std(axis=1)))
+
+
+def _believe(problem: Problem, held_out: Floats) -> tuple[Floats, Floats, float]:
+    """Posterior means of the two scores' and the covariates' coefficients; the genes' chance.
+
+    Each mixture's effect is summed over a grid, on a parabola through its Cox fit. The covariates'
+    coefficients move in a line with that effect.
+    """
+    mixtures = np.column_stack([1 - _SPARSE_SHARES, _SPARSE_SHARES]) * _inverse(
+        held_out.std(axis=1)
+    )
+    mixtures *= _inverse((mixtures @ held_out).std(axis=1))[:, None]
+    odds = _ODDS_BESIDE_COVARIATES if problem.free else _ODDS_ALONE
+    logs, genes, covariates = [], [], []
+    for mixture, prior in zip(mixtures, _SHARE_PRIOR, strict=True):
+        column = (mixture @ held_out)[:, None]
+        (fit,), _ = problem.ridge(column, [_EFFECT_SD**-2])
+        covariance = problem.covariance(fit, column, _EFFECT_SD**-2)[-1]
+        sd = math.sqrt(covariance[-1])
+        edges = np.linspace(max(fit.coef[-1] - 6 * sd, 0), max(fit.coef[-1], 0) + 6 * sd, 200)
+        effects = (edges[1:] + edges[:-1]) / 2
+        density = odds * prior * (edges[1] - edges[0]) * math.sqrt(2 / math.pi) / _EFFECT_SD
+        moves = effects - fit.coef[-1]
+        logs.append(math.log(density) + fit.value - (moves / sd) ** 2 / 2)
+        genes.append(np.outer(effects, mixture))
+        covariates.append(fit.coef[:-1] + np.outer(moves, covariance[:-1] / covariance[-1]))
+    support = np.concatenate([[problem.clinical.value], *logs])
+    chances = np.exp(support - support.max())
+    chances /= chances.sum()
+    coef = chances @ np.vstack([problem.clinical.coef, *covariates])
+    return chances[1:] @ np.vstack(genes), coef, float(1 - chances[0])
+
+
+class Auto(Penalised):
+    """The default predictor. It has no options, and is linear in the genes."""
+
+    name = "auto"
+    inner_parts = 5
+
+    def learn(self, part: Part, ks: tuple[int, ...]) -> Steps[Components]:
+        count, total, squares = yield from part.ask(Spread())
+        centre = total / max(count, 1)
+        # Genes that come standardised differ only by chance, and then weigh about the same.
+        width = math.sqrt(max(squares / max(count, 1) - centre**2, 0.15**2))
+        prior = Varying(count, centre, width)
+        folds = inner_splits(part.outcome, part.split.seed, self.inner_parts)
+        parts = [part, *map(part.within, folds)]
+        members, *inner = yield from together(_members(each, prior) for each in parts)
+        held_out = np.zeros((2, len(part.outcome)))
+        for fold, found in zip(folds, inner, strict=True):
+            held_out[:, fold.test] = found.scores[:, len(fold.train) :]
+        problem = Problem(part.outcome)
+        factors, coef, chance = _believe(problem, held_out)
+        members = members.times(factors)
+        sizes = factors * held_out.std(axis=1)
+        return Components(
+            members.scores.sum(axis=0, keepdims=True),
+            members,
+            covariate_coef=problem.covariate_coef(coef),
+            details={"genes_help": chance, "sparse_share": float(sizes[1] / (sizes.sum() or 1))},
+        )

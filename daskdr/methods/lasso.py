@@ -1,0 +1,118 @@
+"""Lasso Cox on a working set of genes, which passes over the chunks enlarge until it is whole."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from daskdr.kernels.penalised import EXACT, ROUGH, lasso
+from daskdr.kernels.survival import Floats, Indices
+from daskdr.methods.base import Components
+from daskdr.methods.part import Chunk, Part, Steps
+from daskdr.methods.passes import together
+from daskdr.methods.penalised import Penalised, Problem
+from daskdr.methods.selection import Choice
+from daskdr.methods.space import GeneWeights
+from daskdr.methods.splits import Split, inner_splits
+
+_PENALTIES = 24
+_NEAR = 0.8  # a gene whose pull is this share of the penalty may soon enter: fetch it now
+
+
+@dataclass(frozen=True, eq=False)
+class Pulling(Choice):
+    """The genes outside the working set whose gradients are largest, relative to the penalty."""
+
+    count: int
+    residuals: Floats  # fits × samples, each divided by its penalty
+    working: Indices
+
+    def statistic(self, chunk: Chunk) -> Floats:
+        pull = np.abs(self.residuals @ chunk.z.train.T).max(axis=0)
+        return np.where(np.isin(chunk.genes, self.working) | (chunk.z.sd == 0), np.nan, pull)
+
+
+class LassoPath(NamedTuple):
+    """Lasso fits at several penalties."""
+
+    genes: Indices  # the working set
+    values: Floats  # its rows of the training samples and then the test samples
+    coef: Floats  # penalties × (covariates, then the working set)
+
+
+def lasso_path(
+    part: Part, problem: Problem, penalties: Floats, tolerance: float
+) -> Steps[LassoPath]:
+    """Fit at each of the falling penalties, so that no gene outside the set would enter."""
+    n = len(part.outcome)
+    genes, values = np.arange(0), np.empty((0, n + len(part.split.test)))
+    coef = np.tile(problem.clinical.coef, (len(penalties), 1))
+    residuals = np.tile(problem.clinical.point.residuals, (len(penalties), 1))
+    while True:
+        found = yield from part.ask(Pulling(max(n, 100), residuals / penalties[:, None], genes))
+        if not (found.statistic > 1).any():
+            return LassoPath(genes, values, coef)
+        near = found.statistic > _NEAR
+        first = not len(genes)
+        genes, values = np.append(genes, found.genes[near]), np.vstack([values, found.values[near]])
+        design = np.hstack([problem.covariates, values[:, :n].T])
+        coef = np.pad(coef, ((0, 0), (0, int(near.sum()))))
+        penalised = np.arange(design.shape[1]) >= problem.free
+        for i, penalty in enumerate(penalties):
+            start = coef[max(i - first, 0)]
+            fit = lasso(problem.likelihood, design, penalty * penalised, start, tolerance)
+            coef[i], residuals[i] = fit.coef, fit.point.residuals
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lasso(Penalised):
+    """Lasso Cox on the standardised genes.
+
+    ``penalty`` is glmnet's lambda with ``alpha=1``. By default five folds of the training part
+    choose it, by the cross-validated partial likelihood of Verweij and van Houwelingen.
+    """
+
+    name = "lasso"
+    inner_parts = 5
+    penalty: float | None = None
+
+    def check(self) -> None:
+        self.require_positive("penalty")
+
+    def learn(self, part: Part, ks: tuple[int, ...]) -> Steps[Components]:
+        problem, n = Problem(part.outcome), len(part.outcome)
+        unit = np.sqrt(n * (n - 1))  # glmnet divides the likelihood, and variances, by n
+        penalty = unit * self.penalty if self.penalty else (yield from self._tune(part, problem))
+        fit = yield from lasso_path(part, problem, np.array([penalty]), EXACT)
+        weights = fit.coef[:, problem.free :]
+        return Components(
+            weights @ fit.values,
+            GeneWeights(fit.genes, weights.T),
+            covariate_coef=problem.covariate_coef(fit.coef[0]),
+            details={"penalty": float(penalty / unit)},
+        )
+
+    def _tune(self, part: Part, problem: Problem) -> Steps[float]:
+        residuals = problem.clinical.point.residuals
+        strongest = yield from part.ask(Pulling(1, residuals[None], np.arange(0)))
+        top = (strongest.statistic.max(initial=0) or 1.0) * (1 + 1e-9)
+        # A gene of noise pulls with about the residuals' length. Among many genes, a penalty
+        # below that lets in more of them than the samples can carry.
+        floor = np.linalg.norm(residuals) * (0.8 if part.n_genes > len(residuals) else 0.1)
+        penalties = np.geomspace(top, min(floor, top / 2) or top / 2, _PENALTIES)
+        folds = inner_splits(part.outcome, part.split.seed, self.inner_parts)
+        fits = yield from together(_held_out(part, problem, fold, penalties) for fold in folds)
+        total = np.sum(fits, axis=0)
+        return penalties[np.argmax(total >= total.max() - 1e-6)]
+
+
+def _held_out(part: Part, problem: Problem, fold: Split, penalties: Floats) -> Steps[Floats]:
+    """What a fold's samples add to the log likelihood of the fits made without them."""
+    inner = part.within(fold)
+    own = Problem(inner.outcome)
+    path = yield from lasso_path(inner, own, penalties * len(fold.train) / len(part.outcome), ROUGH)
+    risks = path.coef[:, : own.free] @ own.scaled(part.outcome.covariates).T
+    risks[:, np.append(fold.train, fold.test)] += path.coef[:, own.free :] @ path.values
+    return np.array(
+        [problem.likelihood.at(r).value - own.likelihood.at(r[fold.train]).value for r in risks]
+    )

@@ -1,0 +1,69 @@
+"""What ridge, lasso and ``auto`` share: they fit their own Cox model, with free covariates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from daskdr.kernels.partial_likelihood import PartialLikelihood
+from daskdr.kernels.penalised import EXACT, Optimum, ridge
+from daskdr.kernels.survival import Floats, Outcome
+from daskdr.methods.base import Method
+
+_FREE = 1e-8  # keeps a covariate that is constant, or that has no events, solvable
+
+
+@dataclass(frozen=True, kw_only=True)
+class Penalised(Method):
+    """A Cox model of all genes, with Breslow's rule for ties. It has no K and no second stage."""
+
+    has_k = False
+    always_cox = True
+
+
+class Problem:
+    """The likelihood of a training part. Coefficients are for its covariates, then for genes."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.likelihood = PartialLikelihood(outcome)
+        covariates = outcome.covariates
+        self._mean = covariates.mean(axis=0)
+        self._scale = np.where(np.ptp(covariates, axis=0) > 0, covariates.std(axis=0), np.inf)
+        self.covariates = self.scaled(covariates)
+        self.free = covariates.shape[1]
+
+    def scaled(self, covariates: Floats) -> Floats:
+        """Any samples' covariates, as the fits see them."""
+        return (covariates - self._mean) / self._scale
+
+    def covariate_coef(self, coef: Floats) -> Floats:
+        """The covariates' coefficients on their own scale."""
+        return coef[: self.free] / self._scale
+
+    @cached_property
+    def clinical(self) -> Optimum:
+        """The fit without genes."""
+        return self.ridge(np.empty((len(self.covariates), 0)), [1.0])[0][0]
+
+    def ridge(
+        self, columns: Floats, precisions: Floats | list[float], tolerance: float = EXACT
+    ) -> tuple[list[Optimum], Floats]:
+        """The fit and its log evidence at each precision, each started from the one before."""
+        design = np.hstack([self.covariates, columns])
+        coef, fits, evidence = np.zeros(design.shape[1]), [], []
+        for precision in precisions:
+            prior = self._prior(design, precision)
+            fit, support = ridge(self.likelihood, design, prior, coef, tolerance)
+            coef = fit.coef
+            fits.append(fit)
+            evidence.append(support)
+        return fits, np.array(evidence)
+
+    def covariance(self, fit: Optimum, columns: Floats, precision: float) -> Floats:
+        """Of the coefficients of a ridge fit."""
+        design = np.hstack([self.covariates, columns])
+        information = self.likelihood.information(fit.point, design)
+        return np.linalg.inv(information + np.diag(self._prior(design, precision)))
+
+    def _prior(self, design: Floats, precision: float) -> Floats:
+        return np.where(np.arange(design.shape[1]) < self.free, _FREE, precision)
