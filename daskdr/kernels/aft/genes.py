@@ -15,11 +15,21 @@ from daskdr.kernels.aft.newton import (
     fit_null,
     maximize,
 )
-from daskdr.kernels.aft.problem import TRIAL, Workspace, sort_samples, standard, workspace
+from daskdr.kernels.aft.peaks import start_through_outlier
+from daskdr.kernels.aft.problem import (
+    RESTART,
+    START,
+    TRIAL,
+    Workspace,
+    sort_samples,
+    standard,
+    workspace,
+)
 from daskdr.kernels.jit import inline, kernel
 from daskdr.kernels.models import Model
 from daskdr.kernels.simd import (
     WIDTH,
+    Lanes,
     Mask,
     any_lane,
     lanes_array,
@@ -60,6 +70,19 @@ def _centre_on_events(x: Floats, present: Floats, bounds: Indices) -> Mask:
     return (low == high) & ((least == 0.0) | (most == 0.0))
 
 
+@inline
+def _climb(
+    law: Law, space: Workspace, start: Floats, limit: Lanes, status: Lanes
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Each gene's coefficient, variance, status and log likelihood at the peak above ``start``."""
+    gene = len(space.columns) - 1
+    status, likelihood = maximize(law, space, start, gene + 1, gene, limit, status)
+    coef = load(space.points, (TRIAL, 2 * len(space.bounds) + gene))
+    variance = load(space.matrix, (gene, gene))
+    status = where((status == OK) & ~(variance > 0.0), NO_FINITE_ESTIMATE, status)
+    return coef, variance, status, likelihood
+
+
 @kernel
 def _fit_genes(
     source: Source,
@@ -72,7 +95,7 @@ def _fit_genes(
 ) -> None:
     n, size, strata = len(rows), len(space.columns), len(space.bounds)
     gene = size - 1
-    x = space.columns[gene]
+    x, start, restart = space.columns[gene], space.points[START], space.points[RESTART]
     for i in range(n):
         store(x, i, 0.0)
         store(space.log_time, i, log_time[i])
@@ -95,10 +118,13 @@ def _fit_genes(
         else:
             store(space.usable, gene, 1.0)
         status = where((status == OK) & separating, NO_FINITE_ESTIMATE, status)
-        status = maximize(law, space, size, gene, limit, status)
-        coef = load(space.points, (TRIAL, 2 * strata + gene))
-        variance = load(space.matrix, (gene, gene))
-        status = where((status == OK) & ~(variance > 0.0), NO_FINITE_ESTIMATE, status)
+        coef, variance, status, likelihood = _climb(law, space, start, limit, status)
+        if not law.log_concave:
+            doubtful = (status == OK) & start_through_outlier(space, restart)
+            if any_lane(doubtful):
+                second = _climb(law, space, restart, limit, where(doubtful, OK, np.nan))
+                higher = (second[2] == OK) & (second[3] > likelihood + 1e-6)
+                coef, variance = where(higher, second[0], coef), where(higher, second[1], variance)
         write_fits(fits, first, coef / span, sqrt(variance) / span, count, status)
 
 

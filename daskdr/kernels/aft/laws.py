@@ -46,9 +46,7 @@ def _decay(x: Lanes) -> Lanes:
 
 
 @inline
-def _add_up(
-    part: Part, work: Floats, start: int, stop: int, shape: Floats, total: Floats
-) -> None:  # fmt: skip
+def _add_up(part: Part, work: Floats, start: int, stop: int, shape: Floats, total: Floats) -> None:
     logarithm, product = load(total, 0), splat(1.0)
     for i in range(start, stop):
         z = load(work, (RESIDUAL, i))
@@ -236,6 +234,7 @@ class Law(NamedTuple):
     address: int
     shape: Floats
     free_scale: bool
+    log_concave: bool
     median: float
 
 
@@ -267,6 +266,7 @@ def law_of(model: Model) -> Law:
         _address(loop),
         _student_shape(model.df) if loop is _student else np.empty(0),
         free_scale=model.name != "exponential",
+        log_concave=loop in (_extreme, _normal, _logistic),
         median=math.log(math.log(2)) if loop is _extreme else 0.0,
     )
 

@@ -32,6 +32,7 @@ from daskdr.kernels.simd import (
     where,
 )
 from daskdr.kernels.status import Status
+from daskdr.kernels.survival import Floats
 
 OK = float(Status.OK)
 NO_FINITE_ESTIMATE = float(Status.NO_FINITE_ESTIMATE)
@@ -40,7 +41,7 @@ _NO_EVENTS, _NOT_CONVERGED = float(Status.NO_EVENTS), float(Status.NOT_CONVERGED
 _ROUNDS = 300
 _FLAT = 1e-9
 _FLAT_ROUNDS = 20  # a censored outlier of 1e9 times a gene's spread looks flat for nearly as long
-_SETTLED = 1e-4
+_SETTLED = 2e-5
 _SHRUNK = 1e6
 _NEAR = 0.01  # the decrement below which a damped lane tries Newton's own step
 _COLLINEAR = 1e-10
@@ -141,7 +142,7 @@ def _inspect(space: Workspace, size: int, watched: int) -> tuple[Mask, Lanes]:
         tau = maximum(tau, load(points, (TRIAL, j)))
     for j in range(watched, size):
         coef = load(points, (TRIAL, offset + j))
-        moving |= tau * abs(load(space.vector, j)) > _SETTLED * (1.0 + tau * abs(coef))
+        moving |= tau * abs(load(space.vector, j)) > _SETTLED * (1.0 + 0.01 * tau * abs(coef))
     return moving, tau
 
 
@@ -152,7 +153,7 @@ def find_usable(law: Law, space: Workspace, size: int) -> None:
         store(space.points, (TRIAL, j), 1.0)
     for j in range(size):
         store(space.usable, j, 1.0)
-    sweep(law, space, size, splat(0.0), size > 0)
+    sweep(law, space, size, splat(0.0), np.bool_(True))
     newton_step(space, size, law.free_scale, -_COLLINEAR)
     for j in range(size):
         store(space.usable, j, where(load(space.matrix, (j, j)) > 0.0, 1.0, 0.0))
@@ -160,16 +161,16 @@ def find_usable(law: Law, space: Workspace, size: int) -> None:
 
 @helper
 def maximize(
-    law: Law, space: Workspace, size: int, watched: int, limit: Lanes, status: Lanes
-) -> Lanes:
+    law: Law, space: Workspace, start: Floats, size: int, watched: int, limit: Lanes, status: Lanes
+) -> tuple[Lanes, Lanes]:
     """Fit the lanes whose status is OK on ``size`` columns, and watch those from ``watched`` on.
 
     The estimates are left in the trial point, and their information in ``space.matrix``. ``limit``
-    is the largest inverse scale allowed. Returns the status.
+    is the largest inverse scale allowed. Returns the status and the log likelihood.
     """
     points, n = space.points, len(space.log_time)
     for j in range(2 * len(space.bounds) + size):
-        store(points, (POINT, j), load(points, (START, j)))
+        store(points, (POINT, j), load(start, j))
         store(points, (STEP, j), 0.0)
     active = status == OK
     status = where(active, _NOT_CONVERGED, status)
@@ -177,7 +178,7 @@ def maximize(
     length = last_length = damping = level = flat_rounds = splat(0.0)
     for _ in range(_ROUNDS):
         _move(space, size, length)
-        likelihood = sweep(law, space, size, damping, size < 0)
+        likelihood = sweep(law, space, size, damping, np.bool_(False))
         decrement, indefinite = newton_step(space, size, law.free_scale, 2 * ALIASED)
         moving, tau = _inspect(space, size, watched)
         accepted = active & (likelihood >= best - 1e-11 * room)
@@ -191,6 +192,7 @@ def maximize(
         diverged = accepted & ((flat_rounds > _FLAT_ROUNDS) | (tau > limit))
         status = where(diverged, NO_FINITE_ESTIMATE, where(converged, OK, status))
         last_length = where(converged, 1.0, last_length)
+        best = where(accepted, likelihood, best)
         active &= ~(converged | diverged)
         if not any_lane(active):
             break
@@ -205,9 +207,9 @@ def maximize(
         damping = where(active & damped, level, 0.0)
         length = where(stepping, safe_length, where(accepted, 0.0, shorter))
         length = where(active, length, 0.0)
-        best, promise = where(accepted, likelihood, best), where(stepping, decrement, promise)
+        promise = where(stepping, decrement, promise)
     _move(space, size, last_length)
-    return status
+    return status, best
 
 
 @helper
@@ -219,7 +221,7 @@ def fit_null(law: Law, space: Workspace, size: int) -> tuple[Lanes, Lanes]:
     status = count_events(space, law.free_scale)
     limit = start_from_moments(space, law.free_scale)
     find_usable(law, space, size)
-    maximize(law, space, size, size, limit, status)
+    maximize(law, space, space.points[START], size, size, limit, status)
     for j in range(2 * len(space.bounds) + size):
         store(space.points, (START, j), load(space.points, (TRIAL, j)))
     return status, limit

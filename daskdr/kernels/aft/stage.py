@@ -9,7 +9,7 @@ import numpy as np
 
 from daskdr.kernels.aft.laws import Law, law_of
 from daskdr.kernels.aft.newton import find_usable, fit_null, maximize
-from daskdr.kernels.aft.problem import TRIAL, Workspace, sort_samples, standard, workspace
+from daskdr.kernels.aft.problem import START, TRIAL, Workspace, sort_samples, standard, workspace
 from daskdr.kernels.jit import kernel
 from daskdr.kernels.linalg import inverse_diagonal
 from daskdr.kernels.models import Model
@@ -30,7 +30,7 @@ def _fit_models(
     variances: Floats,
     statuses: Codes,
 ) -> None:
-    columns, n = space.columns, components.shape[1]
+    columns, start, n = space.columns, space.points[START], components.shape[1]
     outcome_status, limit = fit_null(law, space, covariates + 1)
     for first in range(0, len(queue), WIDTH):
         lanes = min(WIDTH, len(queue) - first)
@@ -46,7 +46,7 @@ def _fit_models(
                     for i in range(n):
                         columns[j, i, k] = components[row, i]
         find_usable(law, space, size)
-        status = maximize(law, space, size, covariates, limit, outcome_status)
+        status, _ = maximize(law, space, start, size, covariates, limit, outcome_status)
         inverse_diagonal(space.matrix, size, space.vector)
         for k in range(lanes):
             model = queue[first + k]
