@@ -5,8 +5,8 @@ plus log τ for each event. A step (a, t, b) is taken in coordinates that are lo
 point: it turns z into (1 + t)z − a − τx'b. That is linear, so the likelihood is concave in the step
 wherever the law is log-concave (Olsen 1978, Econometrica 46:1211), and Newton's method needs few
 steps from afar. Strata have their own a and t but share b, so there z becomes
-(1 + t)(z − τx'b) − a. Each stratum's pair is eliminated in closed form, which keeps the cost linear
-in the number of strata.
+(1 + t)(z − τx'b / (1 + T)) − a, where T is the mean of t over the events. Each stratum's pair is
+eliminated in closed form, which keeps the cost linear in the number of strata.
 """
 
 from daskdr.kernels.aft.laws import RESIDUAL, SLOPE, WEIGHT, Law, evaluate
@@ -169,6 +169,9 @@ def newton_step(space: Workspace, size: int, free_scale: bool, ridge: float) -> 
     for j in range(size):
         store(matrix, (j, j), load(matrix, (j, j)) * (1 + ridge))
         store(vector, j, 0.0)
+        store(space.score, j, 0.0)
+        for s in range(strata):
+            _add(space.score, (j,), load(sums, (s, FIRST_COLUMN + j, BY_SLOPE)))
     for s in range(strata):
         events, weight = load(space.events, s), load(sums, (s, ONE, BY_WEIGHT))
         over_a = where(weight > 0.0, 1.0 / weight, 0.0)
@@ -190,8 +193,7 @@ def newton_step(space: Workspace, size: int, free_scale: bool, ridge: float) -> 
             row = FIRST_COLUMN + j
             score, with_a = load(sums, (s, row, BY_SLOPE)), load(sums, (s, row, BY_WEIGHT))
             with_t = mean_z * with_a - load(sums, (s, row, BY_WEIGHT_Z))
-            if strata > 1:
-                with_t -= score
+            with_t += load(space.shares, s) * load(space.score, j) - score
             store(sums, (s, row, BY_WEIGHT), with_a * over_a)
             store(sums, (s, row, BY_WEIGHT_Z), with_t * over_t)
             _add(vector, (j,), score - with_a * over_a * score_a - with_t * over_t * score_t)

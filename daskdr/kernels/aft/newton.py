@@ -55,7 +55,7 @@ def count_events(space: Workspace, free_scale: bool) -> Lanes:
     its events are all tied and nobody outlives them.
     """
     bounds, log_time = space.bounds, space.log_time
-    status = splat(_NO_EVENTS)
+    status, total = splat(_NO_EVENTS), splat(0.0)
     for s in range(len(bounds)):
         events, earliest, latest = splat(0.0), splat(np.inf), splat(-np.inf)
         for i in range(bounds[s, 0], bounds[s, 2]):
@@ -67,9 +67,12 @@ def count_events(space: Workspace, free_scale: bool) -> Lanes:
         status = where((events > 0.0) & (status != OK), NO_FINITE_ESTIMATE, status)
         status = where(useful, OK, status)
         store(space.events, s, where(useful, events, 0.0))
+        total += load(space.events, s)
         if any_lane(~useful):
             for i in range(bounds[s, 0], bounds[s, 2]):
                 store(log_time, i, where(useful, load(log_time, i), np.nan))
+    for s in range(len(bounds)):
+        store(space.shares, s, load(space.events, s) / maximum(total, 1.0))
     return status
 
 
@@ -101,15 +104,15 @@ def start_from_moments(space: Workspace, free_scale: bool) -> Lanes:
 def _move(space: Workspace, size: int, length: Lanes) -> None:
     """Put the trial point this far along the step."""
     points, strata = space.points, len(space.bounds)
-    shrink = length
+    mean_growth = splat(1.0)
     for s in range(strata):
         growth = 1.0 + length * load(points, (STEP, 2 * s + 1))
         tau = load(points, (POINT, 2 * s + 1)) * growth
         shift = length * load(points, (STEP, 2 * s)) / tau
         store(points, (TRIAL, 2 * s), load(points, (POINT, 2 * s)) + shift)
         store(points, (TRIAL, 2 * s + 1), tau)
-        if strata == 1:
-            shrink = length / growth
+        mean_growth += load(space.shares, s) * (growth - 1.0)
+    shrink = length / mean_growth
     for j in range(2 * strata, 2 * strata + size):
         store(points, (TRIAL, j), load(points, (POINT, j)) + shrink * load(points, (STEP, j)))
 

@@ -59,21 +59,34 @@ class Workspace(NamedTuple):
     log_time: Floats  # (n,); NaN for a sample that a lane leaves out
     columns: Floats  # (k, n); finite
     events: Floats  # (s,); the number of events used
+    shares: Floats  # (s,); their share of all the events used
     usable: Floats  # (k,); 1, or 0 for a column that the earlier ones explain
     points: Floats  # (5, 2s + k)
     terms: Floats  # (3, BATCH); what the law reads and fills
     total: Floats  # (); the log likelihood that the law adds to
     sums: Floats  # (s, 2 + k, 3); see ``likelihood.sweep``
     matrix: Floats  # (k, k); the columns' information
-    vector: Floats  # (k,); their score, and then their step
+    score: Floats  # (k,); their score
+    vector: Floats  # (k,); their step
 
 
 def workspace(samples: Samples, covariates: Floats, extra: int) -> Workspace:
     """Room for models on ``covariates`` (c, n), in the outcome's order, and on more columns."""
     n, s, k = len(samples.order), len(samples.bounds), len(covariates) + extra
-    shapes = [(n,), (k, n), (s,), (k,), (STEP + 1, 2 * s + k), (WEIGHT + 1, BATCH), ()]
     space = Workspace(
-        samples.bounds, *(lanes_array(*shape) for shape in [*shapes, (s, 2 + k, 3), (k, k), (k,)])
+        bounds=samples.bounds,
+        log_time=lanes_array(n),
+        columns=lanes_array(k, n),
+        events=lanes_array(s),
+        shares=lanes_array(s),
+        usable=lanes_array(k),
+        points=lanes_array(STEP + 1, 2 * s + k),
+        terms=lanes_array(WEIGHT + 1, BATCH),
+        total=lanes_array(),
+        sums=lanes_array(s, 2 + k, 3),
+        matrix=lanes_array(k, k),
+        score=lanes_array(k),
+        vector=lanes_array(k),
     )
     space.log_time[:] = samples.log_time[:, None]
     space.columns[: len(covariates)] = covariates[:, samples.order, None]
