@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-import daskdr.results.accessor  # noqa: F401
+import daskdr.results.accessor
 from daskdr.kernels.status import Status
 
 

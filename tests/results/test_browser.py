@@ -97,7 +97,7 @@ def test_controls_change_the_plots_to_the_numbers_of_the_summary(show, make_cube
 def test_hover_shows_values_and_a_figure_can_be_saved(show, make_cube):
     cube = make_cube({MARKUP: 0.1, "pca": 0.0})
     page = show(cube)
-    page.locator("#figure-methods .role-mark.mark-symbol path").first.hover()
+    page.locator("#figure-methods .role-mark.mark-symbol path").first.hover(force=True)
     tooltip = page.text_content("#vg-tooltip-element.visible")
     assert MARKUP in tooltip and f"{cube.dr.ranking()['mean'][0]:.4g}" in tooltip
     with page.expect_download() as download:

@@ -218,10 +218,11 @@ def _intervals(x: Spec, label: str, tone: str, tones: dict[str, tuple[str, str]]
     )
     low = quantity("low", x["title"])
     tooltip = hover("method", **{x["field"]: x["field"]}, **_BOUNDS)
+    shared: Spec = {"y": y, "color": colour, "tooltip": tooltip}
     point = {"filled": True, "size": 80, "opacity": 1}
     return layers(
-        mark("point", point, x=x, y=y, color=colour, shape=shape, tooltip=tooltip),
-        mark("rule", {"strokeWidth": 2}, x=low, x2={"field": "high"}, y=y, color=colour),
+        mark("point", point, x=x, shape=shape, **shared),
+        mark("rule", {"strokeWidth": 2}, x=low, x2={"field": "high"}, **shared),
         height={"step": 26},
         transform=[{"calculate": label, "as": "label"}, {"calculate": tone, "as": "tone"}],
     )
