@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import os
-import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
@@ -15,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from daskdr.errors import DaskdrError
+from daskdr.files import check_file, new_file
 
 Frames = pd.DataFrame | Iterable[pd.DataFrame]
 
@@ -26,24 +25,7 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 def check_table_path(out: str | os.PathLike[str], overwrite: bool = False) -> Path:
     """Refuse, before any work starts, a path that ``write_table`` could not write."""
-    if "://" in str(out):
-        raise DaskdrError("Tables are written to local files. Give a path in place of the URL.")
-    path = Path(out).expanduser()
-    if not path.name.lower().endswith(_SUFFIXES):
-        raise DaskdrError(
-            f"Cannot tell the format of {path}. End its name in one of {', '.join(_SUFFIXES)}."
-        )
-    if path.is_dir():
-        raise DaskdrError(f"{path} is a folder. Choose another name for the table.")
-    if path.exists() and not overwrite:
-        raise DaskdrError(
-            f"{path} already exists. Choose another name, or replace it with overwrite=True "
-            "(--overwrite)."
-        )
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise DaskdrError(f"Cannot write {path}: {folder} is not a writable folder.")
-    return path
+    return check_file(out, _SUFFIXES, overwrite)
 
 
 def write_table(frames: Frames, out: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -52,11 +34,8 @@ def write_table(frames: Frames, out: str | os.PathLike[str], *, overwrite: bool 
     The index is not written. In TSV and CSV a missing value is an empty cell, and text that a
     spreadsheet would run as a formula gets a leading apostrophe.
     """
-    path = check_table_path(out, overwrite).resolve()
     name = Path(out).name.lower()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
+    with new_file(out, _SUFFIXES, overwrite) as partial:
         opener: Any = gzip.open if name.endswith(".gz") else open
         with opener(partial, "wb") as file:
             if name.endswith(".parquet"):
@@ -65,10 +44,6 @@ def write_table(frames: Frames, out: str | os.PathLike[str], *, overwrite: bool 
                 _write_json(frames, file)
             else:
                 write_delimited(frames, file, _SEPARATORS[name.removesuffix(".gz")[-4:]])
-        check_table_path(out, overwrite)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_delimited(frames: Frames, file: IO[bytes], separator: str = "\t") -> None:

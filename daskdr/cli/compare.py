@@ -4,8 +4,14 @@ from typing import Any
 
 import click
 
-from daskdr.cli.ingest import reference_option
-from daskdr.cli.options import adjust_option, names, on_cluster, overwrite_option, seed_option
+from daskdr.cli.options import (
+    adjust_option,
+    names,
+    on_cluster,
+    overwrite_option,
+    reference_option,
+    seed_option,
+)
 
 
 @click.command()

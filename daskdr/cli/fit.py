@@ -4,8 +4,13 @@ from typing import Any
 
 import click
 
-from daskdr.cli.ingest import reference_option
-from daskdr.cli.options import adjust_option, on_cluster, overwrite_option, seed_option
+from daskdr.cli.options import (
+    adjust_option,
+    on_cluster,
+    overwrite_option,
+    reference_option,
+    seed_option,
+)
 from daskdr.cli.printing import print_table
 
 _GENES_SHOWN = 10

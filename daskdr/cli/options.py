@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,24 @@ def names(_ctx: click.Context, _param: click.Parameter, text: str | None) -> lis
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
+def _levels(
+    _ctx: click.Context, _param: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, str] | None:
+    """Callback for ``COVARIATE=LEVEL``, which may be repeated or joined by commas."""
+    pairs = [pair for text in texts for pair in re.split(r",(?=[^,]+=)", text)]
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("write it as COVARIATE=LEVEL, such as stage=I.")
+    parts = (pair.partition("=") for pair in pairs)
+    return {name.strip(): level.strip() for name, _, level in parts} or None
+
+
+reference_option = click.option(
+    "--reference",
+    multiple=True,
+    callback=_levels,
+    metavar="A=LEVEL",
+    help="A covariate's reference level.  [default: its first]",
+)
 adjust_option = click.option(
     "--adjust", callback=names, metavar="A,B", help="Covariates to adjust for."
 )
