@@ -22,17 +22,13 @@ class CoxCurves:
         """The curves of some of the models."""
         return replace(self, cumulative_hazard=self.cumulative_hazard[:, models])
 
-    def hazard_at(self, times: Floats) -> Floats:
-        """H of each model at these times: (F, T)."""
-        steps = np.vstack([np.zeros(self.cumulative_hazard.shape[1]), self.cumulative_hazard])
-        return np.ascontiguousarray(steps[np.searchsorted(self.times, times, side="right")].T)
-
     def survival(self, risks: Floats, times: Floats) -> Floats:
         """The chance of outliving each time: (F, n, T) from risks (F, n)."""
-        ratios = np.exp(np.minimum(risks, _LARGEST_LOG))
-        with np.errstate(over="ignore"):
-            exponent = ratios[:, :, None] * -self.hazard_at(times)[:, None, :]
-        return np.exp(exponent, out=exponent)
+        from daskdr.kernels.metrics.hazards import proportional_survival
+
+        steps = np.searchsorted(self.times, times, side="right")
+        hazards = np.where(steps > 0, self.cumulative_hazard[steps - 1].T, 0.0)
+        return proportional_survival(np.exp(np.clip(risks, -_LARGEST_LOG, _LARGEST_LOG)), hazards)
 
     def median(self, risks: Floats) -> Floats:
         """The first time with S ≤ ½, (F, n); infinite where the curve never falls that far."""

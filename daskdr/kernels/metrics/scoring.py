@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from daskdr.kernels.kaplan_meier import censoring_curve
-from daskdr.kernels.metrics.brier import integrated_brier
 from daskdr.kernels.metrics.catalogue import METRICS
 from daskdr.kernels.metrics.curves import AftCurves, Curves
 from daskdr.kernels.status import Status
@@ -39,6 +38,7 @@ def score(
         when no pair of samples is comparable. With the status OK, ``slope`` is NaN if the risk is
         constant or orders the failures perfectly, and ``uno_c`` if none is within the horizon.
     """
+    from daskdr.kernels.metrics.brier import integrated_brier
     from daskdr.kernels.metrics.pairs import ComparablePairs, tie_scores
 
     values = {m: np.full(len(risks), np.nan) for m in metrics if METRICS[m].needs != "truth"}
