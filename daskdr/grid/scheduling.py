@@ -74,7 +74,7 @@ def _in_tasks(
     step = wave or len(tasks)
     for start in range(0, len(tasks), step):
         progress = f" (from block {start + 1} of {len(tasks)})" if step < len(tasks) else ""
-        yield from compute(*tasks[start : start + step], label=f"Comparing methods{progress}")
+        yield from compute(tasks[start : start + step], label=f"Comparing methods{progress}")[0]
 
 
 def delayed_blocks(study: Study, blocks: list[Block], destination: Destination) -> list[Any]:

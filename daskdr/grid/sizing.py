@@ -7,6 +7,7 @@ from daskdr.grid.study import Point, Study
 
 SHORTEST_TASK = 0.2  # seconds; scheduling and writing it cost about 10 ms
 LONGEST_TASK = 8.0  # what a lost worker may cost, unless there would be too many tasks
+SCHEDULER_SECONDS = 0.005  # allowed for each task, so that one scheduler keeps up with all slots
 MOST_TASKS = 4000
 TASKS_PER_SLOT = 16  # so that the last tasks leave few workers idle
 MOST_BLOCK_BYTES = 64 << 20
@@ -43,7 +44,8 @@ def block_length(study: Study, slots: int, replicate_bytes: int) -> int:
         return max(1, min(together, study.settings.replicates))
     total = study_seconds(study)
     longest = max(LONGEST_TASK, total / max(MOST_TASKS, TASKS_PER_SLOT * slots))
-    seconds = max(SHORTEST_TASK, min(total / (TASKS_PER_SLOT * slots), longest))
+    shortest = max(SHORTEST_TASK, min(SCHEDULER_SECONDS * slots, total / slots))
+    seconds = max(shortest, min(total / (TASKS_PER_SLOT * slots), longest))
     each = total / (study.settings.replicates * len(study.points))
     return max(1, min(round(seconds / each), MOST_BLOCK_BYTES // replicate_bytes))
 
