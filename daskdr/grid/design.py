@@ -56,9 +56,8 @@ def drawn_cohort(genes: Block, time: Floats, event: Flags, **by_gene: Floats) ->
     gene_ids, samples = _ids(*genes.shape)
     variables = {"expression": (DIMS, genes), "time": ("sample", time), "event": ("sample", event)}
     variables |= {name: ("gene", values) for name, values in by_gene.items()}
-    cohort = xr.Dataset(variables, samples, {"daskdr_kind": "cohort"})
-    cohort.coords["gene_id"] = ("gene", gene_ids.copy())
-    return cohort
+    variables["gene_id"] = ("gene", gene_ids.copy())
+    return xr.Dataset(variables, samples, {"daskdr_kind": "cohort"}).set_coords("gene_id")
 
 
 @lru_cache(maxsize=16)

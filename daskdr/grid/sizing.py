@@ -13,17 +13,26 @@ TASKS_PER_SLOT = 16  # so that the last tasks leave few workers idle
 MOST_BLOCK_BYTES = 64 << 20
 
 
+def _reduction_seconds(genes: int, samples: float) -> float:
+    side = min(genes, samples)
+    return 1.5e-3 + genes * samples * (1.5e-8 + 6e-11 * side) + 4e-10 * side**3
+
+
 def replicate_seconds(point: Point) -> float:
     """A rough estimate of one replicate's time on one core, good to a factor of three or so."""
     (genes, samples), plan = point.shape, point.plan
     train = samples * (1 - (point.test_size or 1 / point.folds))
-    fits = point.folds * (1 + plan.tunes * plan.inner_folds)
-    second_stage = 5e-4 + len(plan.methods) * len(plan.k) * (1e-5 + 4e-7 * train)
-    reduction = 1e-3 + genes * train * (1.5e-8 + 6e-11 * min(train, genes))
-    reduction += 4e-10 * min(train, genes) ** 3
+    fit = 5e-4 + len(plan.methods) * len(plan.k) * (1e-5 + 4e-7 * train)
     if plan.protocol == "nested":
-        return fits * (second_stage + reduction)
-    return fits * second_stage + (0 if point.simulation is None else reduction)
+        fit += _reduction_seconds(genes, train)
+    drawing = 0 if point.simulation is None else 2e-3 + _reduction_seconds(genes, samples)
+    return drawing + fit * point.folds * (1 + plan.tunes * plan.inner_folds)
+
+
+def _shortest_task(point: Point) -> float:
+    """Each task pays for its scheduling and, where splits share one reduction, for that too."""
+    shares = point.plan.protocol != "nested" and point.simulation is None
+    return SHORTEST_TASK + (20 * _reduction_seconds(*point.shape) if shares else 0)
 
 
 def study_seconds(study: Study) -> float:
@@ -44,7 +53,8 @@ def block_length(study: Study, slots: int, replicate_bytes: int) -> int:
         return max(1, min(together, study.settings.replicates))
     total = study_seconds(study)
     longest = max(LONGEST_TASK, total / max(MOST_TASKS, TASKS_PER_SLOT * slots))
-    shortest = max(SHORTEST_TASK, min(SCHEDULER_SECONDS * slots, total / slots))
+    efficient = max(_shortest_task(study.points[0]), SCHEDULER_SECONDS * slots)
+    shortest = max(SHORTEST_TASK, min(efficient, total / slots))
     seconds = max(shortest, min(total / (TASKS_PER_SLOT * slots), longest))
     each = total / (study.settings.replicates * len(study.points))
     return max(1, min(round(seconds / each), MOST_BLOCK_BYTES // replicate_bytes))
@@ -53,5 +63,5 @@ def block_length(study: Study, slots: int, replicate_bytes: int) -> int:
 def parts_of_block(point: Point, replicates: int, blocks: int, slots: int) -> int:
     """The tasks that share a block's splits: several only where workers would otherwise idle."""
     wanted = math.ceil(4 * slots / blocks) if slots > 1 else 1
-    worthwhile = int(replicates * replicate_seconds(point) / SHORTEST_TASK)
+    worthwhile = int(replicates * replicate_seconds(point) / _shortest_task(point))
     return max(1, min(wanted, worthwhile, replicates * point.folds))

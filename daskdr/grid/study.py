@@ -48,6 +48,8 @@ class Point:
     @property
     def batch(self) -> int:
         """How many splits of one cohort can share each pass over its genes."""
+        if self.plan.protocol != "nested":
+            return 3000  # they share one reduction, and hold nothing but their scores
         genes, samples = self.shape
         return batch_size(self.plan, samples, genes)
 
