@@ -2,6 +2,7 @@
 
 Run ``python -m experiments.agreement.cox [--quick]``. Differences are in R's standard errors.
 Where R warns or fails, R's likelihood at our estimate must be at least as high as at its own.
+R is not given the samples of a level without events: that is the limit which its fit only nears.
 """
 
 import sys
@@ -12,6 +13,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 import daskdr
+from daskdr.kernels.models import Model
 from daskdr.kernels.status import Status, status_names
 from experiments.agreement.harness import fit_in_r, read_cohort
 from experiments.benchmarks.harness import options, simulate
@@ -26,7 +28,7 @@ fit_gene <- function(data, j) {{
   here <- !is.na(data$gene)
   fit <- function(design, offset) coxph.fit(
     design, Surv(data$time, data$event)[here], {strata}, offset, NULL,
-    coxph.control(eps = 1e-11, toler.chol = 1e-12, iter.max = 50), NULL, "{ties}", NULL, FALSE
+    coxph.control(eps = 1e-14, toler.chol = 1e-15, iter.max = 50), NULL, "{ties}", NULL, FALSE
   )
   others <- x[here, , drop = FALSE]
   warned <- FALSE
@@ -90,20 +92,22 @@ def compare(
     cohort: xr.Dataset, table: pd.DataFrame, adjust: list[str], strata: str | None, ties: str
 ) -> tuple[float, str]:
     """The largest difference from R, infinite if a status or likelihood is wrong; and a summary."""
-    ours = daskdr.screen(cohort, daskdr.Model(ties=ties), adjust=adjust, strata=strata).compute()
+    ours = daskdr.screen(cohort, Model(ties=ties), adjust=adjust, strata=strata).compute()
     coef, se, status = (ours[name].values for name in ("coef", "se", "status"))
-    complete = table[[*adjust, *([strata] if strata else [])]].notna().all(axis=1).to_numpy()
+    used = table[[*adjust, *([strata] if strata else [])]].notna().all(axis=1).to_numpy()
+    for level in table[adjust].select_dtypes(exclude="number"):
+        used = used & (table["event"].groupby(table[level]).transform("sum") > 0).to_numpy()
     script = R_FIT.format(
         ours=",\n".join(map(repr, coef.tolist())).replace("nan", "NA"),
         terms=" + ".join(["1", *adjust]),
         strata=f"as.integer(factor(data${strata}))[here]" if strata else "NULL",
         ties=ties,
     )
-    genes = cohort["expression"].values[:, complete]
-    r_coef, r_se, warned, gain = fit_in_r(script, genes, table[complete]).T
+    genes = cohort["expression"].values[:, used]
+    r_coef, r_se, warned, gain = fit_in_r(script, genes, table[used]).T
     clean = (warned == 0) & np.isfinite(r_coef)
     both = clean & (status == Status.OK)
-    worst = [np.max(abs(a - b)[both] / r_se[both]) for a, b in ((coef, r_coef), (se, r_se))]
+    worst = [np.max(abs(a[both] - b[both]) / r_se[both]) for a, b in ((coef, r_coef), (se, r_se))]
     wrong = np.sum(clean & ~both) + np.sum(gain < -1e-6)
     others = pd.Series(status_names(status[~both])).value_counts().to_dict()
     summary = f"{both.sum()} | {worst[0]:.1e} | {worst[1]:.1e} | {others or ''} | {wrong}"

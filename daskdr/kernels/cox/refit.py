@@ -8,7 +8,7 @@ from daskdr.kernels.cox.newton import NO_FINITE_ESTIMATE
 from daskdr.kernels.cox.risk_sets import RiskSets
 from daskdr.kernels.jit import kernel
 from daskdr.kernels.models import Model
-from daskdr.kernels.simd import WIDTH, lane, load, store, where
+from daskdr.kernels.simd import WIDTH, lane, load, maximum, minimum, store, where
 from daskdr.kernels.survival import Codes, Floats, GeneFits, Outcome
 from daskdr.kernels.tiles import Source, gather, source_of, standardize
 
@@ -54,10 +54,8 @@ def _likelihood_ratios(
                 fits.coef[first + k] = np.inf if models.score[0, k] > 0 else -np.inf
             coef[0, k] = fits.coef[first + k] * lane(span, k)
         slope = load(coef, 0)
-        store(
-            coef, 0, where(slope > _ENDLESS, _ENDLESS, where(slope < -_ENDLESS, -_ENDLESS, slope))
-        )
+        store(coef, 0, minimum(maximum(slope, -_ENDLESS), _ENDLESS))
         ratio = 2.0 * (evaluate(sets, models, size)[0] - null)
-        ratio = where(slope == slope, where(ratio > 0.0, ratio, 0.0), np.nan)
+        ratio = where(slope == slope, maximum(ratio, 0.0), np.nan)
         for k in range(used):
             ratios[first + k] = lane(ratio, k)

@@ -21,6 +21,12 @@ class RiskSets(NamedTuple):
     groups: Indices  # (G, 4), read with ``group``
     efron: bool
 
+    @property
+    def trivial(self) -> bool:
+        """Whether only the dying are ever at risk."""
+        start, first, _, opens = self.groups.T
+        return bool(opens.all() and (start == first).all())
+
 
 def risk_sets(outcome: Outcome, ties: str = "efron") -> RiskSets:
     """Order and group the samples. Those censored before their stratum's first death join none."""

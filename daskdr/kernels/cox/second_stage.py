@@ -7,17 +7,10 @@ it contains. If that one has no finite estimate, neither has this one, and it is
 
 import numpy as np
 
+from daskdr.kernels.cox.covariates import Covariates, fit_covariates, scale_columns
 from daskdr.kernels.cox.likelihood import Models
-from daskdr.kernels.cox.newton import (
-    FLAT,
-    OK,
-    PENDING,
-    Covariates,
-    fit_covariates,
-    maximize,
-    scale_columns,
-)
-from daskdr.kernels.cox.risk_sets import RiskSets, risk_sets
+from daskdr.kernels.cox.newton import FLAT, OK, PENDING, maximize
+from daskdr.kernels.cox.risk_sets import RiskSets
 from daskdr.kernels.jit import helper, kernel
 from daskdr.kernels.linalg import inverse_diagonal
 from daskdr.kernels.models import Model
@@ -48,8 +41,7 @@ def fit_cox(outcome: Outcome, model: Model, components: Floats, spans: Indices) 
     The fits, which are NaN unless the status is OK. A covariate whose coefficient is infinite, like
     that of a level without events, gets one that is large enough to act so, as in R.
     """
-    sets = risk_sets(outcome, model.ties)
-    covariates = fit_covariates(outcome.covariates, sets)
+    sets, covariates = fit_covariates(outcome, model.ties)
     spans = np.array(spans, np.int64, order="C").reshape(-1, 2)
     count, lengths = len(covariates.coef), spans[:, 1] - spans[:, 0]
     longest = int(lengths.max(initial=0))
@@ -59,6 +51,8 @@ def fit_cox(outcome: Outcome, model: Model, components: Floats, spans: Indices) 
     status = np.where(broken[:, 0] == broken[:, 1], PENDING, Status.INFINITE).astype(np.int8)
     if not len(sets.groups):
         status[:] = Status.NO_EVENTS
+    elif count and sets.trivial:  # the covariates alone order the deaths
+        status[:] = Status.NO_FINITE_ESTIMATE
     coef, variance = np.zeros((2, len(spans), count + longest))
     order, models = lengths.argsort(kind="stable"), covariates.models(longest)
     _fit_models(sets, covariates, models, values, spans, order, coef, variance, status)
@@ -124,7 +118,7 @@ def _fit_models(
             batch[used], pending[used] = f, PENDING
             used += 1
         if used:
-            found = maximize(sets, models, covariates.held, size, load(pending, 0), FLAT)
+            found = maximize(sets, models, count, size, load(pending, 0), FLAT)
             inverse_diagonal(models.information, size, variances)
             for k in range(used):
                 status[batch[k]] = lane(found, k)

@@ -11,7 +11,7 @@ as with a huge outlier, are left NOT_CONVERGED for the general solver.
 
 import numpy as np
 
-from daskdr.kernels.cox.newton import NO_FINITE_ESTIMATE, NOT_CONVERGED, OK, PENDING
+from daskdr.kernels.cox.newton import COLLINEAR, NO_FINITE_ESTIMATE, NOT_CONVERGED, OK, PENDING
 from daskdr.kernels.cox.risk_sets import RiskSets, group
 from daskdr.kernels.elementary import quick_exp2
 from daskdr.kernels.jit import helper, inline, kernel
@@ -151,11 +151,15 @@ def _extremes(groups: Indices, x: Floats, present: Floats) -> tuple[Mask, Mask, 
 
 
 @helper
-def classify(groups: Indices, x: Floats, present: Floats, status: Lanes, fit: bool) -> Lanes:
+def classify(
+    groups: Indices, x: Floats, present: Floats, status: Lanes, adjusted: bool, fit: bool
+) -> Lanes:
     """The status of the PENDING genes that have no test or, with ``fit``, no estimate."""
     highest, lowest, events = _extremes(groups, x, present)
     found = where(highest | lowest, NO_FINITE_ESTIMATE if fit else PENDING, PENDING)
-    found = where(events, where(highest & lowest, _CONSTANT, found), _NO_EVENTS)
+    found = where(
+        events, where(highest & lowest, COLLINEAR if adjusted else _CONSTANT, found), _NO_EVENTS
+    )
     return where(status == PENDING, found, status)
 
 
@@ -187,7 +191,7 @@ def fit_alone(
             precision = where(done, information, precision)
             status = where(done, OK, status)
             if any_lane(status == PENDING) and passes == (2 if fit else 0):
-                status = classify(sets.groups, x, present, status, fit)
+                status = classify(sets.groups, x, present, status, False, fit)
             if not (fit and any_lane(status == PENDING)):
                 break
             low, high = where(score > 0.0, coef, low), where(score < 0.0, coef, high)
