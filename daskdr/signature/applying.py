@@ -14,6 +14,7 @@ from daskdr.signature.alignment import align
 from daskdr.signature.gene_scores import GeneScores, score_genes, standardise
 
 MIN_COVERAGE = 2 / 3
+_EMPTY = 0.1  # a sample with values for less than this share of the probes is not scored
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,7 @@ class Applied:
 
     kept: xr.Dataset
     cohort: xr.Dataset
-    gene_score: Floats  # (n,); NaN for a sample that is mostly missing
+    gene_score: Floats  # (n,); NaN for a sample with almost no values
     covariates: Floats  # (n, c), less their training means; NaN if one is missing
     probes: Floats  # (probes, n), on the training scale
     coverage: float
@@ -118,15 +119,15 @@ def _coverage(
 
 
 def _without_empty_samples(cohort: xr.Dataset, scores: GeneScores, least_weight: float) -> Floats:
-    """A gap in one of a few genes is imputed, as in training; a failed assay gets no score."""
+    """Gaps are imputed, as in training, but a failed assay gets no score."""
     thin = scores.present < least_weight * (1 - 1e-9)
     if not thin.any():
         return scores.score
     probed = np.isfinite(scores.probes)
-    empty = thin & (2 * probed.sum(axis=0) < probed.any(axis=1).sum())
+    empty = thin & (probed.sum(axis=0) < _EMPTY * probed.any(axis=1).sum())
     ids = cohort["sample"].values
     if empty.any():
-        notice(f"No risk score for samples whose genes are mostly missing: {listing(ids[empty])}.")
+        notice(f"No risk score for samples with almost no values: {listing(ids[empty])}.")
     if (imputed := thin & ~empty).any():
         notice(
             "Much of the weight is on missing values, which stand at their training means, in "

@@ -150,7 +150,7 @@ class Signature:
         -------
         xarray.DataArray
             Over ``sample``, or a scalar for one patient. NaN for a sample that lacks a covariate
-            or most of its genes.
+            or almost all its genes.
         """
         applied = self.apply(patients, restandardise=restandardise, min_coverage=min_coverage)
         if applied.other_scale:
