@@ -1,7 +1,7 @@
 """Datasets to stores and back."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -68,8 +68,33 @@ def create_array(
     attrs: Mapping[str, Any] | None = None,
 ) -> "zarr.Array":
     """An empty array in a ``staged`` place, for a writer that streams. ``seal`` comes last."""
-    with Folder.at(place).explained("write"):
-        return new_zarr_array(place, name, shape, chunks, dtype, dims, attrs or {})
+    return new_zarr_array(_Files(Folder.at(place)), name, shape, chunks, dtype, dims, attrs or {})
+
+
+class _Files(MutableMapping[str, Any]):
+    """A folder as zarr's buffers by key, so that zarr's writes fail as plainly as daskdr's."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+
+    def __getitem__(self, key: str) -> Any:
+        from zarr.buffer.cpu import Buffer
+
+        if (file := self.folder.read(key)) is None:
+            raise KeyError(key)
+        return Buffer.from_bytes(file)
+
+    def __setitem__(self, key: str, buffer: Any) -> None:
+        self.folder.write({key: buffer.to_bytes()})
+
+    def __delitem__(self, key: str) -> None:
+        self.folder.remove(key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.folder.names())
+
+    def __len__(self) -> int:
+        return len(self.folder.names())
 
 
 def seal(
@@ -116,8 +141,6 @@ def describe(
     variables: Mapping[str, xr.Variable], chunks: Mapping[str, int], blank: bool = False
 ) -> dict[str, bytes]:
     """Each variable's ``zarr.json``. ``blank`` variables hold only their fill value."""
-    from zarr.storage import MemoryStore
-
     files: dict[str, Any] = {}
     for name, variable in variables.items():
         dims, shape = [str(dim) for dim in variable.dims], variable.shape
@@ -127,8 +150,7 @@ def describe(
                 sizes[0] = CHUNK_BYTES // max(variable.dtype.itemsize * math.prod(shape[1:]), 1)
             sizes = list(map(min, sizes, shape))
         fill = variable.data.flat[0] if blank else None
-        store = MemoryStore(files)
-        new_zarr_array(store, name, shape, sizes, variable.dtype, dims, variable.attrs, fill)
+        new_zarr_array(files, name, shape, sizes, variable.dtype, dims, variable.attrs, fill)
     return {key: files[key].to_bytes() for key in (f"{name}/zarr.json" for name in variables)}
 
 

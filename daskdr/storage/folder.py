@@ -153,10 +153,10 @@ class RemoteFolder(Folder):
                 f"Cannot {action} {self.name}: {error}. For S3, install daskdr's s3 extra."
             ) from None
         except Exception as error:  # each file system has errors of its own
-            cause = redact(str(error)) or type(error).__name__
+            cause = redact(" ".join(str(error).split())) or type(error).__name__
             for user in _USER.findall(self.url):
-                for secret in filter(None, re.split("[:@]", user)):
-                    cause = cause.replace(secret, "***").replace(unquote(secret), "***")
+                for secret in re.findall("[^:@/]+", f"{user}:{unquote(user)}"):
+                    cause = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", cause)
             raise DaskdrError(
                 f"Cannot {action} {self.name}: {cause.rstrip('.')}. Check the URL, the network "
                 "and the credentials, on the workers too."
@@ -185,7 +185,12 @@ class RemoteFolder(Folder):
     def names(self, key: str = "") -> list[str]:
         with self.explained("read"), suppress(FileNotFoundError):
             filesystem, path = self._locate(key)
-            found = (entry.rstrip("/") for entry in filesystem.ls(path, detail=False))
+            found = (
+                entry["name"].rstrip("/")
+                for entry in filesystem.ls(path, detail=True)
+                if entry["type"] == "file"  # some object stores go on listing emptied folders
+                or any(files for _, _, files in filesystem.walk(entry["name"]))
+            )
             return [entry.rpartition("/")[2] for entry in found if entry != path]
         return []
 

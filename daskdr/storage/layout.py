@@ -8,7 +8,7 @@ import itertools
 import json
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -50,7 +50,7 @@ def json_attrs(attrs: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def new_zarr_array(
-    store: Any,
+    files: MutableMapping[str, Any],
     name: str,
     shape: Sequence[int],
     chunks: Sequence[int],
@@ -62,6 +62,7 @@ def new_zarr_array(
     """Create an array with the only codecs that daskdr reads: plain bytes and a checksum."""
     import zarr
     from zarr.codecs import Crc32cCodec
+    from zarr.storage import MemoryStore
 
     if not name.strip(".") or "/" in name or "\\" in name or name in ("_daskdr", "zarr.json"):
         raise DaskdrError(f"A variable named {name!r} cannot be stored. Rename it.")
@@ -69,7 +70,7 @@ def new_zarr_array(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The data type .* does not have a Zarr V3 specification")
         return zarr.create_array(
-            store,
+            MemoryStore(files),
             name=name,
             shape=tuple(shape),
             chunks=tuple(max(int(size), 1) for size in chunks),

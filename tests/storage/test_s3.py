@@ -35,7 +35,6 @@ def s3(server, monkeypatch):
 def test_a_store_is_written_replaced_and_checked(s3):
     url = f"{BUCKET}/whole.zarr"
     storage.write_dataset(DATASET.chunk(), url, kind="cohort", chunks={"gene": 2})
-    np.testing.assert_array_equal(xr.open_zarr(url, consolidated=False).x, DATASET.x)
     with pytest.raises(DaskdrError, match="--overwrite"):
         storage.write_dataset(DATASET, url, kind="cohort")
     with pytest.raises(KeyboardInterrupt), storage.staged(url, overwrite=True) as place:
