@@ -22,13 +22,15 @@ laws <- list(
   "loglogistic" = "logistic", "log-t" = "t", "lognormal-mixture" = mixture
 )
 
-# Fits Surv(y, event) ~ terms, where y is log time. Gives NULL if survreg fails or warns.
-fit_survreg <- function(terms, data, model, df = 4, ...) {
+# Fits Surv(y, event) ~ terms, where y is log time. Gives NULL if survreg fails, or if it
+# warns and a converged fit is wanted.
+fit_survreg <- function(terms, data, model, df = 4, converged = TRUE) {
   arguments <- list(
     reformulate(terms, quote(Surv(y, event))), data,
     dist = laws[[model]], scale = if (model == "exponential") 1 else 0,
-    control = survreg.control(maxiter = 200, rel.tolerance = 1e-13), ...
+    control = survreg.control(maxiter = 200, rel.tolerance = 1e-13)
   )
   if (model == "log-t") arguments$parms <- df
-  tryCatch(do.call(survreg, arguments), warning = function(w) NULL, error = function(e) NULL)
+  heed <- if (converged) identity else suppressWarnings
+  tryCatch(heed(do.call(survreg, arguments)), warning = function(w) NULL, error = function(e) NULL)
 }
