@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from daskdr.checks import whole
 from daskdr.cohort import expression_of, make_cohort, study_outcome
 from daskdr.errors import DaskdrError
 from daskdr.kernels.metrics import score
@@ -38,7 +39,7 @@ def survival_target(time: ArrayLike, event: ArrayLike) -> np.ndarray:
     """
     if not np.isin(event, (0, 1)).all():
         raise DaskdrError("event must be 1 or True for an event, and 0 or False for censoring.")
-    return np.asarray(np.rec.fromarrays([time, event][::-1], [("event", "?"), ("time", "f8")]))
+    return np.asarray(np.rec.fromarrays([event, time], [("event", "?"), ("time", "f8")]))
 
 
 class _Estimator(BaseEstimator):
@@ -81,12 +82,11 @@ class GeneScreener(SelectorMixin, _Estimator):
 
     def fit(self, X: ArrayLike, y: np.ndarray) -> Self:
         """Screen the genes."""
-        if self.n_genes is not None and not self.n_genes >= 1:
-            raise DaskdrError(f"n_genes must be 1 or more, not {self.n_genes}.")
         cohort = self._cohort(X, y)
         n = cohort.sizes["sample"]
+        keep = int(n / np.log(n)) if self.n_genes is None else whole("n_genes", self.n_genes, 1)
         self.screen_ = screen(cohort, self.method).compute()
-        best = self.screen_["rank"].values <= (self.n_genes or int(n / np.log(n)))
+        best = self.screen_["rank"].values <= keep
         self.support_ = best & np.isfinite(self.screen_["statistic"].values)
         return self
 

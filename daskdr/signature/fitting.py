@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from daskdr.checks import whole
 from daskdr.cluster import compute, portable
 from daskdr.cohort import CohortLike, StudyOutcome, as_cohort, expression_of, study_outcome
 from daskdr.errors import DaskdrError
@@ -71,6 +72,7 @@ def fit(
     >>> len(signature.weights())
     3
     """
+    seed = whole("seed", seed, 0)
     if out is not None:
         check_target(out, overwrite)
     options = {"ties": ties, "df": df, "zero_time": zero_time}
@@ -162,7 +164,7 @@ def _settings(plan: Plan, learnt: LinearModel, study: StudyOutcome, seed: int) -
         "model": options.pop("name"),
         "model_options": options,
         "adjust": study.coding.columns,
-        "seed": int(seed),
+        "seed": seed,
         "details": learnt.details,
         "n_training": len(outcome),
         "n_training_events": int(outcome.event.sum()),

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import xarray as xr
 
+from daskdr.checks import between, whole
 from daskdr.cohort import CohortLike, as_cohort
 from daskdr.errors import DaskdrError
 from daskdr.kernels.metrics import METRICS, default_horizon
@@ -63,7 +64,11 @@ def validate(
         calibration, and a Cox table with a proportional-hazards check. The attributes give the
         ``coverage``, and ``n_training_samples`` counts samples that the signature was fitted on.
     """
-    _check_options(horizon, calibration_time, bootstrap, seed)
+    for name, time in {"horizon": horizon, "calibration_time": calibration_time}.items():
+        if time is not None:
+            between(name, time, 0)
+    whole("bootstrap", bootstrap or 0, 0)
+    whole("seed", seed, 0)
     check_groups(groups)
     if out is not None:
         check_target(out, overwrite)
@@ -131,17 +136,6 @@ def validate(
 def open_validation(path: Place) -> xr.Dataset:
     """Open the result that ``validate`` stored."""
     return open_dataset(path, kind="validation").load()
-
-
-def _check_options(
-    horizon: float | None, calibration_time: float | None, bootstrap: int | None, seed: int
-) -> None:
-    for name, time in {"horizon": horizon, "calibration_time": calibration_time}.items():
-        if time is not None and not 0 < time < np.inf:
-            raise DaskdrError(f"{name} must be a positive time, not {time}.")
-    for name, count in {"bootstrap": bootstrap or 0, "seed": seed}.items():
-        if not isinstance(count, int | np.integer) or count < 0:
-            raise DaskdrError(f"{name} must be a whole number from 0 on, not {count}.")
 
 
 def _other_unit(signature: Signature, follow_up: float) -> str | None:

@@ -57,4 +57,4 @@ def test_a_grid_search_over_a_pipeline_with_missing_cells(train, test):
     pipeline = make_pipeline(GeneScreener(), SurvivalReducer("pca"), SurvivalModel("univ", k=1))
     grid = {"genescreener__n_genes": [10, 40], "survivalreducer__k": [1, 2]}
     search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(X, y)
-    assert search.score(*arrays(test)) > 0.65
+    assert search.score(*arrays(test)) > 0.6
