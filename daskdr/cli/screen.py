@@ -1,5 +1,6 @@
 """``daskdr screen``."""
 
+import json
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -42,7 +43,7 @@ SHOWN = 20  # genes on a terminal, unless --top says otherwise
 @click.option("--permutations", default=0, metavar="N", help="Shuffles for permutation p-values.")
 @click.option("--stability", default=0, metavar="N", help="Subsamples for each gene's stability.")
 @click.option("--list-size", type=int, metavar="N", help="For stability; n / log n by default.")
-@click.option("--iterate", default=0, metavar="N", help="Choose N genes, each given the others.")
+@click.option("--iterate", default=0, metavar="N", help="More rounds, given the best genes.")
 @seed_option
 @click.option("--out", metavar="FILE", help="Write a .tsv, .csv, .parquet or .zarr.")
 @overwrite_option
@@ -83,6 +84,8 @@ def describe(genes: "xr.Dataset") -> str:
         text += f" Inflation factor {attrs['inflation']:.2f} (1 under the null)."
     if "threshold" in attrs:
         text += f" A statistic above {attrs['threshold']:.4g} is significant at 5%, family-wise."
+    if "chosen" in attrs:
+        text += f" Later rounds were given, in turn: {', '.join(json.loads(attrs['chosen']))}."
     return text
 
 

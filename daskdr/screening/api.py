@@ -81,8 +81,8 @@ def screen(
         Half-size subsamples for ``stability``, the share of them in which a gene is among the
         best ``list_size`` (by default ⌊n / log n⌋).
     iterate
-        Choose this many genes one by one, each given the earlier ones. They rank first, and all
-        other genes are scored given them.
+        Screen this many more times, each time with the last round's best gene among the
+        covariates. Each gene keeps the fit of its best ``round``.
     seed
         Of the permutations and subsamples.
     out, overwrite

@@ -1,4 +1,4 @@
-"""Forward screening: each round takes the best gene, given those that are already taken."""
+"""Iterative screening: each round scores the genes given the winners of the earlier rounds."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,33 +8,45 @@ import numpy as np
 from daskdr.cluster import compute
 from daskdr.kernels.survival import Floats
 from daskdr.notices import notice
+from daskdr.screening.ranking import best, best_first, histogram
 from daskdr.screening.resume import Runner
 from daskdr.screening.scan import Scan, Summary, rows, stack
+from daskdr.screening.screeners import Columns
 
 
-def iterate_scan(scan: Scan, expression: Any, rounds: int, run: Runner) -> Summary:
-    """Choose a gene in each round, then screen the others given all the chosen ones.
+def iterate_scan(scan: Scan, expression: Any, winners: int, run: Runner) -> Summary:
+    """Screen the genes alone, and again each time that the best gene has joined the covariates.
 
-    A chosen gene keeps the fit of its own round, whose number is in the column ``round``.
+    Each gene keeps its best fit, so that no round loses what another found. The totals are those
+    of the first round, with the winners' positions as ``chosen``.
     """
-    chosen = []
-    for number in range(1, rounds + 1):
-        winner = run(replace(scan, keep=1), expression, f"Round {number} of {rounds}").genes
-        if not np.isfinite(winner["statistic"]).any():
-            notice(f"No usable gene was left for round {number}, so the rounds stop there.")
+    latest, totals = run(scan, expression, f"Round 1 of {winners + 1}")
+    genes, chosen = _numbered(latest, 1), []
+    if "histogram" not in totals:
+        totals["histogram"] = histogram(latest["statistic"])
+    for number in range(2, winners + 2):
+        (winner,) = best(latest["statistic"], 1)
+        if np.isnan(latest["statistic"][winner]):
+            notice(f"Round {number - 1} had no usable gene, so the rounds stop there.")
             break
-        chosen.append(winner | {"round": np.array([number])})
-        position = int(winner["position"][0])
-        covariates = np.column_stack([scan.outcome.covariates, _values(scan, expression, position)])
-        outcome = replace(scan.outcome, covariates=covariates)
-        scan = replace(scan, outcome=outcome, skip=(*scan.skip, position))
-    rest = run(scan, expression, "Screening")
-    parts = [Summary(rest.genes | {"round": np.zeros_like(rest.genes["position"])}, rest.totals)]
-    if chosen:
-        genes = stack(chosen)
-        parts.append(Summary(genes, scan.tally(genes)))
-    genes, totals = replace(scan, keep=None).merge(parts)
-    return Summary(rows(genes, np.argsort(genes["position"], kind="stable")), totals)
+        chosen.append(int(latest["position"][winner]))
+        covariates = np.column_stack(
+            [scan.outcome.covariates, _values(scan, expression, chosen[-1])]
+        )
+        scan = replace(scan, outcome=replace(scan.outcome, covariates=covariates))
+        latest = run(scan, expression, f"Round {number} of {winners + 1}").genes
+        genes = _best_fits(stack([genes, _numbered(latest, number)]))
+    return Summary(genes, totals | {"chosen": np.array(chosen, np.int64)})
+
+
+def _numbered(genes: Columns, number: int) -> Columns:
+    return genes | {"round": np.full(len(genes["position"]), number, np.int32)}
+
+
+def _best_fits(fits: Columns) -> Columns:
+    """Of each gene's rows, the first that has its largest statistic."""
+    order = best_first(fits["statistic"])
+    return rows(fits, order[np.unique(fits["position"][order], return_index=True)[1]])
 
 
 def _values(scan: Scan, expression: Any, position: int) -> Floats:

@@ -18,7 +18,7 @@ from daskdr.screening.screeners import Columns
 LEVEL = 0.05  # of the permutation threshold
 VARIABLES = {  # in the order of a table's columns
     "rank": "1 for the best gene",
-    "round": "The round in which the gene was chosen, or 0",
+    "round": "The round that gave the gene's best fit",
     "statistic": "Larger means more associated",
     "coef": "Log hazard ratio (Cox) or change in log time, for one unit of the gene",
     "se": "Standard error of coef",
@@ -57,9 +57,8 @@ def make_screen(
         listed = np.sort(totals["leaders"][~np.isnan(totals["leader_statistics"])])
         first, last = (np.searchsorted(listed, genes["position"], s) for s in ("left", "right"))
         genes["stability"] = (last - first) / scan.subsamples
-    if "round" in genes:
-        turn = genes["round"][order]
-        order = order[np.argsort(np.where(turn > 0, turn, turn.max() + 1), kind="stable")]
+    if "chosen" in totals:
+        attrs["chosen"] = json.dumps(gene_ids(cohort, totals["chosen"]).tolist())
     genes["rank"] = np.empty_like(order)
     genes["rank"][order] = np.arange(1, len(order) + 1)
 
@@ -82,9 +81,10 @@ def _wald_columns(summary: Summary, order: Indices, usable: int) -> Columns:
     genes, totals = summary
     size = genes["statistic"]
     p = ranking.wald_p(size)
-    q = ranking.q_values(p, order, usable)
+    rounds = 1 + len(totals.get("chosen", ()))  # a gene's best round is one of this many tests
+    q = ranking.q_values(p, order, usable * rounds)
     if "histogram" in totals:
-        q = np.minimum(q, ranking.q_bound(size, totals["histogram"]))
+        q = np.minimum(q, rounds * ranking.q_bound(size, totals["histogram"])).clip(max=1)
     z = np.copysign(size, genes["coef"])
     return {"z": z, "p": p, "neg_log10_p": ranking.neg_log10(p, size), "q": q}
 

@@ -34,7 +34,6 @@ class Scan:
     subsamples: int = 0
     list_size: int = 0
     seed: int = 0
-    skip: tuple[int, ...] = ()  # positions of genes to leave out
 
     @property
     def repeats(self) -> int:
@@ -54,13 +53,11 @@ class Scan:
                 block = block[:, self.samples]
             genes = {**score(block), "position": np.arange(start, start + len(block))}
             resampled = self._resample(block, genes)
-            if self.skip:
-                genes = rows(genes, np.flatnonzero(~np.isin(genes["position"], self.skip)))
-            parts.append(Summary(self._best(genes), self.tally(genes) | resampled))
+            parts.append(Summary(self._best(genes), self._tally(genes) | resampled))
             del block  # before the next one is read
         return self.merge(parts)
 
-    def tally(self, genes: Columns) -> Columns:
+    def _tally(self, genes: Columns) -> Columns:
         """What must be known of all the genes, even of those that are not kept."""
         unusable = np.flatnonzero(genes["status"])
         reasons, positions = genes["status"][unusable], genes["position"][unusable]

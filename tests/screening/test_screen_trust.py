@@ -60,13 +60,17 @@ def test_iteration_finds_the_gene_that_only_matters_jointly():
     hidden = np.flatnonzero(cohort.beta.values)[-1]
     assert daskdr.screen(cohort).p[hidden] > 0.05
     genes = daskdr.screen(cohort, iterate=4)
-    assert 1 < genes["round"][hidden] == genes["rank"][hidden] <= 4
+    assert genes["round"][hidden] > 1 and f"gene_{hidden}" in genes.chosen
+    assert genes["rank"].values[cohort.beta.values != 0].max() <= 37  # n / log n
 
 
 def test_later_rounds_are_screens_adjusted_for_the_chosen_genes():
     cohort = SparseAR1(p=40).simulate()
     genes = daskdr.screen(cohort, iterate=1)
-    first = genes["round"].values == 1
-    adjusted = cohort.assign(chosen=("sample", cohort.expression.values[first][0]))
-    expected = np.where(first, daskdr.screen(cohort).z, daskdr.screen(adjusted, adjust="chosen").z)
-    np.testing.assert_allclose(genes.z, expected, atol=1e-4)
+    alone = daskdr.screen(cohort)
+    winner = cohort.expression.values[alone["rank"].values.argmin()]
+    given = daskdr.screen(cohort.assign(winner=("sample", winner)), adjust="winner")
+    later = (given.statistic > alone.statistic).values
+    np.testing.assert_array_equal(genes["round"], 1 + later)
+    np.testing.assert_allclose(genes.z, np.where(later, given.z, alone.z), atol=1e-4)
+    np.testing.assert_allclose(genes.q, np.minimum(2 * stats.false_discovery_control(genes.p), 1))
