@@ -14,6 +14,7 @@ _PROBES = 128
 _SUMS = 32
 _SAME = 0.03  # in standard deviations: more than storing values with two decimals changes them
 _FEWEST_SUMS = 4
+_FEWEST_IDS = 3
 FEWEST_FOR_SPREAD = 10  # samples
 
 
@@ -65,7 +66,7 @@ def same_ids(kept: xr.Dataset, sample_ids: np.ndarray, outcome: Outcome) -> Flag
     keys, digests = _hashes(sample_ids, outcome)
     rows = pd.Index(kept["trained_key"].values).get_indexer(keys)
     same = (rows >= 0) & (kept["trained_digest"].values[rows] == digests)
-    return same & (2 * same.sum() > np.count_nonzero(rows >= 0))
+    return same & (same.sum() >= max(_FEWEST_IDS, np.count_nonzero(rows >= 0) / 2))
 
 
 def scale_difference(probes: Floats, scores: Floats) -> str | None:
@@ -101,7 +102,7 @@ def _sums(probes: Floats) -> Floats:
 
 
 def _hashes(sample_ids: np.ndarray, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
-    """A key for each id, and a digest of its outcome that is too short to give the outcome away."""
+    """A key for each id, and four bits of a hash of its outcome."""
     keys = pd.util.hash_array(sample_ids.astype(str).astype(object))
     signed = np.where(outcome.event, outcome.time, -outcome.time).astype(np.float32)
     return keys, ((pd.util.hash_array(signed) ^ keys) % 16).astype(np.uint8)
