@@ -215,7 +215,7 @@ def main() -> None:
                 check_random_kills(study, options.kills, random.Random(options.seed))
         except Exception:
             for host in cluster.processes:
-                print(f"--- {host}\n{cluster.log(host)[-2000:]}")
+                print(f"--- {host}\n{cluster.log(host)[-1500:]}")
             raise
         finally:
             cluster.kill(*cluster.processes)

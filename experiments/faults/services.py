@@ -47,8 +47,9 @@ def kill(process: psutil.Popen) -> None:
 def enter_sandbox() -> None:
     """Go on in new namespaces: no outside network, and no process or mount outlives this one."""
     if os.getpid() != 1:
-        unshare = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
-        os.execvp("unshare", [*unshare, sys.executable, *sys.orig_argv[1:]])
+        spaces = ["--net", "--uts", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+        os.execvp("unshare", ["unshare", *spaces, sys.executable, *sys.orig_argv[1:]])
+    socket.sethostname("localhost")
     run("mount", "-t", "tmpfs", "run", "/run")
     run("ip", "link", "set", "lo", "up")
 
@@ -126,8 +127,9 @@ class Cluster:
             run(DEPLOY / "make-certificates.sh", folder / authority)
             text = (DEPLOY / "dask.yaml").read_text().replace("/tls/", f"{folder / authority}/")
             settings = yaml.safe_load(text)
+            settings["distributed"]["comm"]["tls"]["ca-file"] = str(folder / "tls" / "ca.pem")
             # Notice a dead link in seconds, not minutes.
-            settings["distributed"]["comm"]["timeouts"] = {"tcp": "6s", "connect": "10s"}
+            settings["distributed"]["comm"]["timeouts"] = {"tcp": "11s", "connect": "10s"}
             settings["temporary-directory"] = str(folder)
             (folder / f"{authority}.yaml").write_text(yaml.safe_dump(settings))
         (folder / "none.yaml").touch()

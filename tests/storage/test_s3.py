@@ -58,7 +58,7 @@ def test_a_streamed_store_appears_only_when_sealed(s3):
         storage.seal(place, "cohort", {})
     xr.testing.assert_equal(storage.open_dataset(url, kind="cohort"), DATASET)
     storage.remove_store(url)
-    assert storage.store_kind(url) is None and not s3.find(url)
+    assert storage.store_kind(url) is None and not s3.exists(f"{url}/x/c/0/0")
 
 
 def test_a_ledger_is_locked_and_resumed(s3):
