@@ -20,8 +20,8 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from daskdr.kernels.aft.tails import CENTRE, STUDENT_TERMS, normal_series, student_series
-from daskdr.kernels.elementary import exp, log, polynomial
+from daskdr.kernels.aft.tails import decay, mills_ratio, student_shape, tail_series
+from daskdr.kernels.elementary import log
 from daskdr.kernels.jit import inline, kernel
 from daskdr.kernels.models import Model
 from daskdr.kernels.simd import Lanes, any_lane, load, maximum, splat, sqrt, store, where
@@ -36,13 +36,6 @@ Rows = tuple[int, int, int]  # the first event, the first censored sample, and t
 RESIDUAL, SLOPE, WEIGHT, EXPONENT, FACTOR = range(5)
 
 _NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
-_NORMAL_EVEN, _NORMAL_ODD = (tuple(normal_series()[first::2]) for first in (0, 1))
-
-
-@inline
-def _decay(x: Lanes) -> Lanes:
-    """``exp``, kept well clear of the subnormal numbers, on which processors are slow."""
-    return exp(maximum(x, -300.0))
 
 
 @inline
@@ -85,13 +78,13 @@ def _symmetric_survival(z: Lanes, density: Terms, tail: Lanes, size: Lanes) -> T
 
 @inline
 def _extreme_density(z: Lanes, _shape: Floats) -> Terms:
-    hazard = _decay(z)
+    hazard = decay(z)
     return z - hazard, splat(1.0), hazard - 1.0, hazard
 
 
 @inline
 def _extreme_survival(z: Lanes, _shape: Floats) -> Terms:
-    hazard = _decay(z)
+    hazard = decay(z)
     return -hazard, splat(1.0), hazard, hazard
 
 
@@ -102,7 +95,7 @@ def _extreme(work: Floats, rows: Rows, shape: Floats, total: Floats) -> None:
 
 @inline
 def _logistic_survival(z: Lanes, _shape: Floats) -> Terms:
-    odds = _decay(-abs(z))
+    odds = decay(-abs(z))
     larger = 1.0 / (1.0 + odds)
     smaller = odds * larger
     return -maximum(z, 0.0), larger, where(z > 0.0, larger, smaller), larger * smaller
@@ -120,14 +113,6 @@ def _logistic(work: Floats, rows: Rows, shape: Floats, total: Floats) -> None:
 
 
 @inline
-def _mills_ratio(z: Lanes) -> Lanes:
-    """The normal tail beyond |z| over the density there."""
-    unit = 1.0 / (abs(z) + CENTRE)
-    w = 1.0 - 2 * CENTRE * unit
-    return unit * (polynomial(w * w, _NORMAL_EVEN) + w * polynomial(w * w, _NORMAL_ODD))
-
-
-@inline
 def _normal_density(z: Lanes, _shape: Floats) -> Terms:
     return -0.5 * z * z, splat(_NORMAL_PEAK), z, splat(1.0)
 
@@ -135,7 +120,7 @@ def _normal_density(z: Lanes, _shape: Floats) -> Terms:
 @inline
 def _normal_survival(z: Lanes, shape: Floats) -> Terms:
     density = _normal_density(z, shape)
-    return _symmetric_survival(z, density, _NORMAL_PEAK * _mills_ratio(z), _decay(density[0]))
+    return _symmetric_survival(z, density, _NORMAL_PEAK * mills_ratio(z), decay(density[0]))
 
 
 @kernel
@@ -146,7 +131,7 @@ def _normal(work: Floats, rows: Rows, shape: Floats, total: Floats) -> None:
 @inline
 def _narrow_part(z: Lanes) -> Lanes:
     """0.9 φ(z) over φ(z / 10)."""
-    return 0.9 * _decay(-0.495 * z * z)
+    return 0.9 * decay(-0.495 * z * z)
 
 
 @inline
@@ -161,8 +146,8 @@ def _mixture_density(z: Lanes, _shape: Floats) -> Terms:
 @inline
 def _mixture_survival(z: Lanes, shape: Floats) -> Terms:
     density = _mixture_density(z, shape)
-    tail = _NORMAL_PEAK * (_narrow_part(z) * _mills_ratio(z) + 0.1 * _mills_ratio(0.1 * z))
-    return _symmetric_survival(z, density, tail, _decay(density[0]))
+    tail = _NORMAL_PEAK * (_narrow_part(z) * mills_ratio(z) + 0.1 * mills_ratio(0.1 * z))
+    return _symmetric_survival(z, density, tail, decay(density[0]))
 
 
 @kernel
@@ -184,26 +169,13 @@ def _student_density(z: Lanes, shape: Floats) -> Terms:
 @inline
 def _student_survival(z: Lanes, shape: Floats) -> Terms:
     density = _student_density(z, shape)
-    unit = 1.0 / (abs(z) + CENTRE)
-    w = 1.0 - 2 * CENTRE * unit
-    even = odd = splat(0.0)
-    for term in range(STUDENT_TERMS, 0, -2):
-        even = even * (w * w) + shape[term]
-        odd = odd * (w * w) + shape[term + 1]
-    tail = density[1] * (even + w * odd) * unit * (1.0 + z * z * (1 / shape[0]))
-    return _symmetric_survival(z, density, tail, _decay(density[0]))
+    tail = density[1] * tail_series(z, shape[2:]) * (1.0 + z * z * (1 / shape[0]))
+    return _symmetric_survival(z, density, tail, decay(density[0]))
 
 
 @kernel
 def _student(work: Floats, rows: Rows, shape: Floats, total: Floats) -> None:
     _loop(_student_density, _student_survival, work, rows, shape, total)
-
-
-def _student_shape(df: float) -> Floats:
-    """The degrees of freedom, the density at 0, and the series of the tail."""
-    series = student_series(df)
-    peak = 0.5 * CENTRE / np.polynomial.polynomial.polyval(-1.0, series)  # since S(0) = 1/2
-    return np.array([df, peak, *series])
 
 
 @inline
@@ -264,7 +236,7 @@ def law_of(model: Model) -> Law:
     }[model.name]
     return Law(
         _address(loop),
-        _student_shape(model.df) if loop is _student else np.empty(0),
+        student_shape(model.df) if loop is _student else np.empty(0),
         free_scale=model.name != "exponential",
         log_concave=loop in (_extreme, _normal, _logistic),
         median=math.log(math.log(2)) if loop is _extreme else 0.0,

@@ -1,19 +1,26 @@
-"""Tails of the normal and Student laws as polynomials, which work on lanes.
+"""The exponential, normal and Student tails as polynomials, which work on lanes.
 
 For z ≥ 0, the ratio of the tail S(z) to the density f(z) is smooth. Divided by a function with its
 rate of decay, it is a quickly converging series in (z − c) / (z + c), which maps the half line to
 [−1, 1]. The series are found here by interpolation, and are good to about 1e-13 for every z.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.polynomial.chebyshev import cheb2poly, chebinterpolate
 
+from daskdr.kernels.jit import inline
+from daskdr.kernels.simd import Lanes, maximum, minimum, to_exponent
 from daskdr.kernels.survival import Floats
 
-CENTRE = 4.0
-STUDENT_TERMS = 40
+Coefficients = Sequence[float] | Floats
+
+_CENTRE = 4.0
+_EXP2_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(12))
+_LOG2_E = 1 / math.log(2)
+_ROUNDER = 1.5 * 2.0**52 + 1023  # leaves the nearest integer, with the bias, in the lowest bits
 
 
 def _integral(integrand: Callable[[Floats], Floats]) -> Floats:
@@ -26,28 +33,67 @@ def _integral(integrand: Callable[[Floats], Floats]) -> Floats:
 
 def _series(function: Callable[[Floats], Floats], terms: int) -> Floats:
     def mapped(w: Floats) -> Floats:
-        return function((CENTRE * (1 + w) / (1 - w))[:, None])
+        return function((_CENTRE * (1 + w) / (1 - w))[:, None])
 
     return cheb2poly(chebinterpolate(mapped, terms - 1))
 
 
-def normal_series() -> Floats:
-    """The coefficients, constant first, of (z + c) S(z) / f(z)."""
+def _normal_ratio(z: Floats) -> Floats:
+    """(z + c) S(z) / f(z)."""
+    unit = 1 / (z + _CENTRE)
+    return _integral(lambda s: np.exp(-s * unit * (z + s * unit / 2)))
+
+
+_NORMAL_SERIES = tuple(_series(_normal_ratio, 20))
+
+
+def student_shape(df: float) -> Floats:
+    """The degrees of freedom, the density at 0, and the series of S(z) / f(z) / (1 + z² / df)."""
 
     def ratio(z: Floats) -> Floats:
-        unit = 1 / (z + CENTRE)
-        return _integral(lambda s: np.exp(-s * unit * (z + s * unit / 2)))
-
-    return _series(ratio, 20)
-
-
-def student_series(df: float) -> Floats:
-    """The coefficients, constant first, of (z + c) S(z) / f(z) / (1 + z² / df)."""
-
-    def ratio(z: Floats) -> Floats:
-        unit = (1 + z * z / df) / (z + CENTRE)
+        unit = (1 + z * z / df) / (z + _CENTRE)
         return _integral(
             lambda s: np.exp(-(df + 1) / 2 * np.log1p(s * unit * (2 * z + s * unit) / (df + z * z)))
         )
 
-    return _series(ratio, STUDENT_TERMS)
+    peak = 0.5 * _CENTRE / ratio(np.zeros((1, 1)))[0]  # since S(0) = 1/2
+    return np.array([df, peak, *_series(ratio, 40)])
+
+
+@inline
+def _cubic(x: Lanes, coefficients: Coefficients, first: int) -> Lanes:
+    low = x * coefficients[first + 1] + coefficients[first]
+    return low + x * x * (x * coefficients[first + 3] + coefficients[first + 2])
+
+
+@inline
+def _estrin(x: Lanes, coefficients: Coefficients) -> Lanes:
+    """A polynomial with a multiple of four coefficients, constant first, by Estrin's scheme.
+
+    The laws are long chains of operations, so this is a third faster there than Horner's scheme.
+    """
+    square, value = x * x, _cubic(x, coefficients, len(coefficients) - 4)
+    for first in range(len(coefficients) - 8, -1, -4):
+        value = value * (square * square) + _cubic(x, coefficients, first)
+    return value
+
+
+@inline
+def decay(x: Lanes) -> Lanes:
+    """``exp``, kept finite and well clear of the subnormal numbers, which are slow."""
+    power = minimum(maximum(x * _LOG2_E, -430.0), 1000.0)
+    rounded = power + _ROUNDER
+    return _estrin(power - (rounded - _ROUNDER), _EXP2_SERIES) * to_exponent(rounded)
+
+
+@inline
+def tail_series(z: Lanes, coefficients: Coefficients) -> Lanes:
+    """The function of |z| that has this series."""
+    unit = 1.0 / (abs(z) + _CENTRE)
+    return unit * _estrin(1.0 - 2 * _CENTRE * unit, coefficients)
+
+
+@inline
+def mills_ratio(z: Lanes) -> Lanes:
+    """The normal tail beyond |z| over the density there."""
+    return tail_series(z, _NORMAL_SERIES)
