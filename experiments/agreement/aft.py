@@ -1,8 +1,10 @@
 """Every gene of real cohorts against R's ``survreg``, for the six log-time models.
 
-Run ``python -m experiments.agreement.aft [--quick]``; in full, R needs about half an hour.
+Run ``python -m experiments.agreement.aft [--quick]``; in full, R needs about ten minutes.
 Differences are in R's standard errors. Where R fails or stops at another peak, R's likelihood with
-our coefficient as an offset must be at least as high as at its own estimate.
+our coefficient as an offset must be at least as high as at its own estimate. The mixture's
+likelihood can have close peaks, of which neither program is sure to find the highest: up to one
+gene in a thousand may be lower there.
 """
 
 import sys
@@ -66,18 +68,18 @@ def compare(
     same = abs(coef - r_coef) < TOLERANCE * r_se
     worst = [np.max(abs(a - b)[same] / r_se[same]) for a, b in ((coef, r_coef), (se, r_se))]
     higher, unchecked = gain > -1e-6, ~same & np.isnan(gain) & np.isnan(r_coef)
-    wrong = np.sum(~(same | higher | unchecked))
+    lower = ~(same | higher | unchecked)
+    allowed = 0.001 if model == "lognormal-mixture" else 0
     flagged = pd.Series(status_names(status[status != Status.OK])).value_counts().to_dict()
-    cells = [same.sum(), *(f"{value:.1e}" for value in worst), higher.sum(), unchecked.sum()]
-    return not wrong and max(worst) < TOLERANCE, " | ".join(
-        map(str, [*cells, flagged or "", wrong])
-    )
+    cells = [same.sum(), *(f"{value:.1e}" for value in worst), higher.sum(), lower.sum()]
+    summary = " | ".join(map(str, [*cells, unchecked.sum(), flagged or ""]))
+    return lower.mean() <= allowed and max(worst) < TOLERANCE, summary
 
 
 def main() -> None:
     """Print a row for each case and model, and fail if one is outside its tolerance."""
     chosen, failed = options(), False
-    print("| Cohort | Model | Equal | coef | se | Ours higher | No fit in R | Flagged | Wrong |")
+    print("| Cohort | Model | Equal | coef | se | Ours higher | Lower | No fit in R | Flagged |")
     print("|---" * 9 + "|")
     for name, adjust, strata in CASES:
         cohort, table = read_cohort(chosen.data, name, 30 if chosen.quick else None)

@@ -10,6 +10,9 @@ taken, is under 4e-5 standard errors, and when the watched coefficients have sto
 is no finite estimate if they keep moving though the likelihood is flat, or if a scale shrinks to a
 millionth of the spread of the log times. Covariates are not watched: a level without events sends
 its own coefficient towards infinity, and the other estimates converge to their limits.
+
+Under Student's law and the mixture, the likelihood may have several peaks, above all with few
+events for each parameter. Like R, the iterations find a local one, and not always the same.
 """
 
 import numpy as np
@@ -38,7 +41,7 @@ OK = float(Status.OK)
 NO_FINITE_ESTIMATE = float(Status.NO_FINITE_ESTIMATE)
 _NO_EVENTS, _NOT_CONVERGED = float(Status.NO_EVENTS), float(Status.NOT_CONVERGED)
 
-_ROUNDS = 300
+_ROUNDS = 200
 _FLAT = 1e-9
 _FLAT_ROUNDS = 20  # a censored outlier of 1e9 times a gene's spread looks flat for nearly as long
 _SETTLED = 2e-5
@@ -191,7 +194,8 @@ def maximize(
 
         flat = stepping & (decrement < _FLAT) & (damping == 0.0)
         flat_rounds = where(flat, flat_rounds + 1.0, flat_rounds)
-        converged = flat & ~moving
+        # The standard errors miss the last step, by about the ratio of the last two decrements.
+        converged = flat & ~moving & ((decrement < _SETTLED * promise) | (flat_rounds > 1.0))
         diverged = accepted & ((flat_rounds > _FLAT_ROUNDS) | (tau > limit))
         status = where(diverged, NO_FINITE_ESTIMATE, where(converged, OK, status))
         last_length = where(converged, 1.0, last_length)
