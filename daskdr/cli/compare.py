@@ -48,7 +48,9 @@ def compare(store: str, model: list[str] | None, **options: Any) -> None:
     """Compare reduction methods on the cohort in STORE, by repeated cross-validation."""
     import daskdr
     from daskdr.cli.query import print_summary
+    from daskdr.grid.scheduling import may_start_workers
 
     options["model"] = model[0] if model and len(model) == 1 else model
     given = {name: value for name, value in options.items() if value is not None}
-    print_summary(daskdr.compare(store, **given))
+    with may_start_workers():
+        print_summary(daskdr.compare(store, **given))

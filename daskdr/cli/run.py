@@ -18,10 +18,12 @@ def run(study: str, dry_run: bool, **options: Any) -> None:
     """Run the study in a TOML file, or what is left of it."""
     import daskdr
     from daskdr.cli.query import print_summary
+    from daskdr.grid.scheduling import may_start_workers
     from daskdr.grid.study_file import size_of_study
 
     if not dry_run:
-        print_summary(daskdr.run_study(study, **options))
+        with may_start_workers():
+            print_summary(daskdr.run_study(study, **options))
         return
     for name, text in size_of_study(study, **options).items():
         click.echo(f"{name:<9} {text}")

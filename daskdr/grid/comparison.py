@@ -170,9 +170,8 @@ def _in_store(study: Study, out: Any, overwrite: bool) -> xr.Dataset:
             ledger = Ledger.extend(out, cube)
         blocks = blocks_of(study, ledger.missing(), cube["method"].values.tolist())
         if stored is not None:
-            todo = sum(len(block.replicates) for block in blocks)
-            left = f"{todo:,} replicate(s) are left to do" if blocks else "nothing is left to do"
-            notice(f"{redact(out)} already holds this study: {left}.")
+            left = sum(cube["status"].variable[block.region].size for block in blocks)
+            notice(f"Resuming {redact(out)}: {left:,} of {cube['status'].size:,} cells to do.")
         shared = reachable(out)
         if blocks and not shared:
             notice(f"The workers cannot see {redact(out)}, so results pass through this process.")

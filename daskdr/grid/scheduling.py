@@ -1,7 +1,9 @@
 """Turns the unfinished regions of a cube into Dask delayed tasks, and runs them."""
 
+import math
 import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -10,7 +12,8 @@ import dask
 import dask.array as da
 import numpy as np
 
-from daskdr.cluster import capacity, compute, portable
+from daskdr.cluster import capacity, compute, connect, portable
+from daskdr.cluster.joining import current_client
 from daskdr.cohort import gene_chunk
 from daskdr.grid.blocks import (
     Block,
@@ -21,10 +24,14 @@ from daskdr.grid.blocks import (
     split_numbers,
 )
 from daskdr.grid.cells import Cells
-from daskdr.grid.sizing import is_too_big_for_a_worker, parts_of_block
+from daskdr.grid.sizing import is_too_big_for_a_worker, parts_of_block, replicate_seconds
 from daskdr.grid.sources import Data
 from daskdr.grid.study import Study
 from daskdr.notices import notice
+
+_MAY_START = "daskdr.may_start_workers"
+_SMALL_CELLS = 4_000_000  # genes × samples
+_LONG_SECONDS = 30
 
 
 def blocks_of(study: Study, regions: Sequence[Region], labels: list[str]) -> list[Block]:
@@ -74,7 +81,25 @@ def _in_tasks(
     step = wave or len(tasks)
     for start in range(0, len(tasks), step):
         progress = f" (from block {start + 1} of {len(tasks)})" if step < len(tasks) else ""
-        yield from compute(tasks[start : start + step], label=f"Comparing methods{progress}")[0]
+        with _best_workers(study, blocks):
+            (results,) = compute(tasks[start : start + step], label=f"Comparing methods{progress}")
+        yield from results
+
+
+def may_start_workers() -> AbstractContextManager[Any]:
+    """Let long studies start local processes, which is safe only where ``__main__`` is daskdr's."""
+    return dask.config.set({_MAY_START: True})
+
+
+def _best_workers(study: Study, blocks: list[Block]) -> AbstractContextManager[Any]:
+    """Small problems are mostly Python, so local threads would only take turns at them."""
+    seconds = sum(len(b.replicates) * replicate_seconds(study.points[b.point]) for b in blocks)
+    is_small = all(math.prod(point.shape) <= _SMALL_CELLS for point in study.points)
+    if is_small and seconds > _LONG_SECONDS and current_client() is None and capacity() > 1:
+        if dask.config.get(_MAY_START, False):
+            return connect(workers=min(capacity(), len(blocks)))
+        notice("This is a long study for threads. It will run faster with a Dask Client.")
+    return nullcontext()
 
 
 def delayed_blocks(study: Study, blocks: list[Block], destination: Destination) -> list[Any]:

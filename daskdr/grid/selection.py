@@ -29,4 +29,4 @@ def select_methods_by_keyword() -> None:
         chosen = plain(self, {"method": method}, drop=named.get("drop", False))
         return plain(chosen, indexers, None, *rest, **named)
 
-    xr.Dataset.sel = sel  # type: ignore[method-assign]
+    xr.Dataset.sel = sel  # type: ignore[assignment]

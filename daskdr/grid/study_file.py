@@ -68,8 +68,8 @@ def size_of_study(
     if stored is not None and stored.attrs["settings"] == cube.attrs["settings"]:
         state = f"{left:,} blocks to do" if (left := unfinished(out)) else "finished"
     return {
-        "data": f"{cube.attrs['source']} of {'up to ' if study.design and study.swept else ''}"
-        f"{cube.attrs['n_samples']:,} samples × {cube.attrs['n_genes']:,} genes",
+        "data": f"{cube.source} of {cube.n_samples:,} samples × {cube.n_genes:,} genes"
+        + (" at most" if len({point.shape for point in study.points}) > 1 else ""),
         "protocol": study.settings.protocol,
         "methods": ", ".join(cube["method"].values),
         "metrics": ", ".join(study.metrics),

@@ -115,20 +115,27 @@ def bytes_through(comms: Any) -> int:
 
 
 def scheduler_load(client: Client, scheduler: Any, replicates: int, out: Path) -> None:
-    """On the smallest tasks that there are, with heartbeats and the run's set-up counted in."""
+    """On the smallest tasks that there are, with the run's set-up counted in.
+
+    What the scheduler spends anyway, on heartbeats and on monitoring itself, is shown apart.
+    """
 
     def readings() -> Floats:
         own = [client.scheduler_comm.comm, *client.rpc._created]
         through = bytes_through(list(scheduler._comms)), bytes_through(own)
         cpu = client.run_on_scheduler(time.thread_time)
         busy = sum(client.run(time.process_time).values())
-        return np.array([scheduler.n_tasks, cpu, busy, *through])
+        return np.array([time.perf_counter(), scheduler.n_tasks, cpu, busy, *through])
 
     work = partial(daskdr.compare, NguyenRojo(p=20), "pca", k=1, folds=2, overwrite=True, out=out)
     work(replicates=200)
-    before = readings()
+    first = readings()
+    time.sleep(replicates / 1000)
+    second = readings()
     work(replicates=replicates)
-    tasks, *totals = readings() - before
+    idle, running = second - first, readings() - second
+    row("an idle scheduler with two workers", 100 * idle[2] / idle[0], "% of a core")
+    _, tasks, *totals = running - idle * running[0] / idle[0]
     cpu, busy, at_scheduler, at_client = np.array(totals) / tasks
     row(f"scheduler CPU for each of {tasks:.0f} tasks", cpu * 1e3, "ms")
     row("as a share of a tiny simulation's work", 100 * cpu / busy, "%", goal="under 10")

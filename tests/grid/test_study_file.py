@@ -1,5 +1,6 @@
 """Study files, and the commands ``run`` and ``compare``."""
 
+import dask
 import pytest
 import xarray as xr
 from click.testing import CliRunner
@@ -7,6 +8,7 @@ from click.testing import CliRunner
 import daskdr
 from daskdr.cli import main
 from daskdr.designs import NguyenRojo
+from daskdr.grid import scheduling
 from daskdr.methods import Wavelet
 
 STUDY = """\
@@ -89,3 +91,12 @@ def test_mistakes_give_one_message_and_no_cube(study, old, new, message):
     assert result.exit_code == 1
     assert message in result.stderr
     assert list(study.parent.iterdir()) == [study]
+
+
+@pytest.mark.system
+def test_a_long_study_gets_worker_processes(study, monkeypatch, evaluated, tiny_tasks):
+    monkeypatch.setattr(scheduling, "_LONG_SECONDS", 0)
+    with dask.config.set(num_workers=2):
+        assert run("run", study).exit_code == 0
+    assert not evaluated  # not in this process
+    assert daskdr.open_cube(study.with_suffix(".zarr")).c_index.notnull().all()
