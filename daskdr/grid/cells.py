@@ -101,10 +101,13 @@ class CoefficientError:
     def of(self, chunk: Chunk) -> Floats:
         sd = chunk.z.sd
         per_unit = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 0)
-        errors = np.vstack([coef @ weights.of(chunk).T for weights, coef in self.weights])
-        errors *= per_unit
-        errors += self.truth[chunk.genes]
-        return np.vecdot(errors, errors)
+        truth, sums = self.truth[chunk.genes], []
+        for weights, coef in self.weights:
+            errors = weights.combine(coef, chunk)
+            errors *= per_unit
+            errors += truth
+            sums.append(np.vecdot(errors, errors))
+        return np.concatenate(sums)
 
     def merge(self, earlier: Floats, later: Floats) -> Floats:
         return earlier + later

@@ -20,7 +20,7 @@ from daskdr.methods.part import Chunk, Part, Steps
 from daskdr.methods.passes import together
 from daskdr.methods.penalised import Penalised, Problem
 from daskdr.methods.ridge import precisions_for, ridge_path
-from daskdr.methods.space import DualWeights, Rows, Standard, scaled_rows
+from daskdr.methods.space import DualWeights, Rows, Standard
 from daskdr.methods.splits import inner_splits
 
 _RISK_VARIANCES = 0.04 * 3.0 ** np.arange(6)  # the dense score's penalties, equally likely
@@ -58,7 +58,9 @@ class Varying(Standard):
         return usable * (1 + np.tanh(0.85 * deviates)) / 2  # close to the normal distribution
 
     def rows(self, chunk: Chunk) -> Rows:
-        return scaled_rows(chunk, slice(None), self.scale(chunk))
+        scale = self.scale(chunk)
+        train = chunk.z.train * scale[:, None]
+        return Rows(train, train, chunk.z.test * scale[:, None], scale=scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,9 +96,9 @@ class Members(NamedTuple):
     def times(self, factors: Floats) -> "Members":
         return self._replace(scores=self.scores * factors[:, None], factors=self.factors * factors)
 
-    def of(self, chunk: Chunk) -> Floats:
-        both = np.column_stack([self.dense.of(chunk), self.sparse.weights(chunk)])
-        return both @ self.factors[:, None]
+    def combine(self, mix: Floats, chunk: Chunk) -> Floats:
+        dense, sparse = self.factors
+        return self.dense.combine(dense * mix, chunk) + sparse * mix * self.sparse.weights(chunk)
 
 
 def _inverse(values: Floats) -> Floats:

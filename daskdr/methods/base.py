@@ -1,12 +1,11 @@
 """What a method is, and what it learns."""
 
 from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from daskdr.errors import DaskdrError
+from daskdr.functions import function_digest, function_name
 from daskdr.kernels.models import Model
 from daskdr.kernels.survival import Floats
 from daskdr.methods.part import Part, Steps
@@ -15,11 +14,6 @@ from daskdr.methods.space import DualWeights, GeneWeights, Space, Standard, Weig
 from daskdr.screening import Screener, resolve_screener
 
 Span = tuple[int, int]
-
-
-def function_name(function: object) -> str:
-    """What to call a user's function, or callable object."""
-    return getattr(function, "__name__", type(function).__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +98,9 @@ class Method:
     def settings(self) -> dict[str, Any]:
         """All that defines the method, as JSON values."""
         options = {option.name: self._describe(option.name) for option in fields(self)}
-        return {"name": self.name, **options}
+        functions = [value for value in vars(self).values() if callable(value)]
+        code = {"code": "-".join(map(function_digest, functions))} if functions else {}
+        return {"name": self.name, **options, **code}
 
     def _describe(self, option: str) -> Any:
         value = getattr(self, option)
@@ -113,21 +109,6 @@ class Method:
         if isinstance(value, Screener | Model):
             return repr(value)
         return value.item() if isinstance(value, np.generic) else value
-
-    def require_count(self, option: str) -> None:
-        """The option, if given, is a whole number from 1."""
-        value = getattr(self, option)
-        if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
-            raise DaskdrError(
-                f"{self.name}: {option} must be a whole number from 1, not {value!r}."
-            )
-
-    def require_positive(self, option: str, most: float = np.inf) -> None:
-        """The option, if given, is a number above 0 and at most ``most``."""
-        value = getattr(self, option)
-        if value is not None and not (isinstance(value, Real) and 0 < float(value) <= most):
-            bound = f" and at most {most}" if most < np.inf else ""
-            raise DaskdrError(f"{self.name}: {option} must be above 0{bound}, not {value!r}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,6 +120,10 @@ class Screening(Method):
     def check(self) -> None:
         if self.screen is not None:
             resolve_screener(self.screen)
+
+    def check_size(self, n_samples: int, n_genes: int) -> None:
+        if self.screen is not None:
+            resolve_screener(self.screen).check_size(n_samples)
 
     def screener(self, part: Part) -> Screener:
         """What ranks the genes of this part."""

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from daskdr.checks import whole
 from daskdr.errors import DaskdrError
+from daskdr.functions import function_name
 from daskdr.kernels.survival import Flags, Floats
-from daskdr.methods.base import Components, Screening, function_name
+from daskdr.methods.base import Components, Screening
 from daskdr.methods.part import Part, Steps
 from daskdr.methods.selection import Top, Usable
 
@@ -31,7 +33,8 @@ class Custom(Screening):
 
     def check(self) -> None:
         super().check()
-        self.require_count("genes")
+        if self.genes is not None:
+            whole("genes", self.genes, 1)
         if not callable(self.function):
             raise DaskdrError(f"custom: function must be callable, not {self.function!r}.")
 
@@ -39,6 +42,7 @@ class Custom(Screening):
         return function_name(self.function)
 
     def check_size(self, n_samples: int, n_genes: int) -> None:
+        super().check_size(n_samples, n_genes)
         if n_samples * min(self.genes or n_genes, n_genes) > _MOST_CELLS:
             raise DaskdrError(
                 f"The reducer {self.label!r} would get more than 2 GB of genes at once. Give it "

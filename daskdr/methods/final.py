@@ -20,22 +20,22 @@ from daskdr.methods.trials import choose_k, learn, tuning_trials
 
 @dataclass(frozen=True, eq=False)
 class GeneTable:
-    """A summary with a row for each gene: its mean, its deviation, and ``W @ mix``."""
+    """A summary with a column for each gene: its mean, its deviation, and ``mix @ W.T``."""
 
     weights: Weights
     mix: Floats
 
     def of(self, chunk: Chunk) -> list[Floats]:
-        return [np.column_stack([chunk.z.mean, chunk.z.sd, self.weights.of(chunk) @ self.mix])]
+        return [np.vstack([chunk.z.mean, chunk.z.sd, self.weights.combine(self.mix, chunk)])]
 
     def merge(self, earlier: list[Floats], later: list[Floats]) -> list[Floats]:
         return earlier + later
 
     def read(self, genes: Genes, part: Part) -> Floats:
-        """Make the table, in one pass; its columns come as rows."""
+        """Make the table, in one pass."""
         (pieces,) = genes.run([part.ask(self)])
         del part.answers[self]
-        return np.concatenate([piece.T for piece in pieces], axis=1)
+        return np.hstack(pieces)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +102,7 @@ def learn_model(
 
     k, row = plan.k[place], models.rows[0, place]
     used = slice(*found.span(k)) if method.has_k else slice(None)
-    mix = np.column_stack([models.coef[row], models.wald[row]])
+    mix = np.vstack([models.coef[row], models.wald[row]])
     mean, sd, coef, wald = GeneTable(found.weights, mix).read(genes, part)
     return LinearModel(
         k=len(found.scores[used]) if method.has_k else None,
@@ -118,5 +118,5 @@ def learn_model(
         risk=models.risks(stage.scores, outcome)[row],
         components=found.scores[used].T,
         details=found.details,
-        _source=(GeneTable(found.weights, np.eye(len(found.scores))[:, used]), genes, part),
+        _source=(GeneTable(found.weights, np.eye(len(found.scores))[used]), genes, part),
     )

@@ -91,6 +91,6 @@ class Chunk:
             self._statistics[screener] = np.where(self.z.sd > 0, statistic, np.nan)
         return self._statistics[screener]
 
-    def values(self, rows: Indices | slice) -> Floats:
+    def values(self, rows: Indices) -> Floats:
         """Standardised values of some genes: the training samples, then the test samples."""
         return np.hstack([self.z.train[rows], self.z.test[rows]])

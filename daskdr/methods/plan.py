@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from numbers import Integral
 
-import numpy as np
-
+from daskdr.checks import between, whole
 from daskdr.errors import DaskdrError, unknown
 from daskdr.kernels.metrics import METRICS
 from daskdr.kernels.models import Model
@@ -51,14 +50,12 @@ class Plan:
                 f"K cannot be tuned by {self.tune_by}, which needs {needs}. "
                 f"Choose from: {', '.join(applicable_metrics(self.model))}."
             )
-        if not isinstance(self.inner_folds, Integral) or self.inner_folds not in range(1000):
-            raise DaskdrError(f"inner_folds must be a small whole number, not {self.inner_folds}.")
-        if self.inner_folds == 1:
+        if whole("inner_folds", self.inner_folds, 0) == 1:
             raise DaskdrError("inner_folds must be 2 or more, or 0 to skip the choice of K.")
         if self.protocol not in PROTOCOLS:
             raise unknown("protocol", self.protocol, PROTOCOLS)
-        if self.horizon is not None and not 0 < self.horizon < np.inf:
-            raise DaskdrError(f"horizon must be a positive time, not {self.horizon}.")
+        if self.horizon is not None:
+            between("horizon", self.horizon, 0)
 
     @property
     def tunes(self) -> bool:

@@ -6,13 +6,14 @@ from functools import lru_cache
 
 import numpy as np
 
+from daskdr.checks import between, whole
 from daskdr.errors import DaskdrError
 from daskdr.kernels.survival import Floats, Outcome
 from daskdr.methods.base import Components, Method, Screening
 from daskdr.methods.part import Part, Steps
 from daskdr.methods.selection import Top, best_rows
 from daskdr.methods.space import Leading, Standard
-from daskdr.screening import resolve_screener
+from daskdr.screening import resolve_screener, usual_list_size
 
 
 def _principal(part: Part, genes: Standard, k: int) -> Steps[Components]:
@@ -58,7 +59,7 @@ class SPCR(Screening):
 
     def check(self) -> None:
         super().check()
-        self.require_positive("share", most=1)
+        between("share", self.share, 0, 1)
 
     def held_floats(self, n_genes: int) -> float:
         return 2 * self.share * n_genes
@@ -94,13 +95,14 @@ class Preselecting(Screening):
 
     def check(self) -> None:
         super().check()
-        self.require_count("genes")
-        self.require_positive("variance", most=1)
+        if self.genes is not None:
+            whole("genes", self.genes, 1)
+        if self.variance is not None:
+            between("variance", self.variance, 0, 1)
 
     def count(self, part: Part) -> int:
         """How many genes are kept."""
-        n = len(part.outcome)
-        return self.genes or int(n / math.log(n))
+        return self.genes or usual_list_size(len(part.outcome))
 
     def reduce(self, part: Part, k: int) -> Steps[Components]:
         """Up to ``k`` components of the kept genes."""
@@ -169,7 +171,7 @@ class Wavelet(Screening):
         import pywt
 
         super().check()
-        self.require_count("level")
+        between("level", whole("level", self.level, 1), 0, 11)
         if self.family not in pywt.wavelist(kind="discrete"):
             raise DaskdrError(
                 f"Unknown wavelet family {self.family!r}. Use a discrete wavelet of PyWavelets, "

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from daskdr.checks import between
 from daskdr.kernels.penalised import EXACT, ROUGH
 from daskdr.kernels.survival import Floats
 from daskdr.methods.base import Components
@@ -49,7 +50,8 @@ class Ridge(Penalised):
     penalty: float | None = None
 
     def check(self) -> None:
-        self.require_positive("penalty")
+        if self.penalty is not None:
+            between("penalty", self.penalty, 0)
 
     def learn(self, part: Part, ks: tuple[int, ...]) -> Steps[Components]:
         space = yield from part.ask(Standard())

@@ -7,7 +7,7 @@ import numpy as np
 
 from daskdr.kernels.survival import Floats, Indices
 from daskdr.methods.part import Chunk
-from daskdr.screening import Screener
+from daskdr.screening import Screener, best
 
 
 class Chosen(NamedTuple):
@@ -20,10 +20,8 @@ class Chosen(NamedTuple):
 
 def best_rows(statistic: Floats, count: int) -> Indices:
     """Places of the ``count`` largest values that are not NaN, in order; ties by place."""
-    negated = -statistic
-    cut = np.partition(negated, count - 1)[count - 1] if count < len(negated) else np.nan
-    rows = np.flatnonzero(negated <= (np.inf if np.isnan(cut) else cut))
-    return rows[np.argsort(negated[rows], kind="stable")[:count]]
+    rows = best(statistic, count)
+    return rows[~np.isnan(statistic[rows])]
 
 
 class Choice:

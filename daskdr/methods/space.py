@@ -22,11 +22,11 @@ _LANCZOS_FROM = 600  # the size from which a few eigenvectors are cheaper than a
 class Rows(NamedTuple):
     """What a chunk adds to a space."""
 
-    places: Indices | slice  # in the chunk
-    scale: Floats | float  # a column that has multiplied the standardised genes below
     learn: Floats  # F
     train: Floats  # what the directions are applied to
     test: Floats
+    places: Indices | None = None  # of these genes in the chunk, unless they are all of it
+    scale: Floats | None = None  # what each standardised gene has been multiplied by
 
 
 class Space:
@@ -149,8 +149,8 @@ class Narrow(Space):
 class Weights(Protocol):
     """A recipe for the weight matrix W, on the standardised genes."""
 
-    def of(self, chunk: Chunk) -> Floats:
-        """The chunk's rows of W."""
+    def combine(self, mix: Floats, chunk: Chunk) -> Floats:
+        """``mix @ W.T`` for the chunk's genes: each row of ``mix`` weighs the components."""
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,7 @@ class Standard:
     """The space of all standardised genes, as a summary. Subclasses alter its rows."""
 
     def rows(self, chunk: Chunk) -> Rows:
-        return scaled_rows(chunk, slice(None))
+        return Rows(chunk.z.train, chunk.z.train, chunk.z.test)
 
     def size(self, n_genes: int) -> int:
         """How many genes it holds at most."""
@@ -170,15 +170,6 @@ class Standard:
 
     def merge(self, earlier: Space, later: Space) -> Space:
         return earlier + later
-
-
-def scaled_rows(chunk: Chunk, places: Indices | slice, scale: Floats | None = None) -> Rows:
-    """Some standardised genes of a chunk, each times its ``scale``."""
-    train, test = chunk.z.train[places], chunk.z.test[places]
-    if scale is None:
-        return Rows(places, 1.0, train, train, test)
-    train = train * scale[:, None]
-    return Rows(places, scale[:, None], train, train, test * scale[:, None])
 
 
 @dataclass(frozen=True)
@@ -201,7 +192,9 @@ class Leading(Standard):
     def rows(self, chunk: Chunk) -> Rows:
         statistic = chunk.statistic(self.screener)
         tied = (statistic == self.statistic) & (chunk.genes <= self.gene)
-        return scaled_rows(chunk, np.flatnonzero((statistic > self.statistic) | tied))
+        places = np.flatnonzero((statistic > self.statistic) | tied)
+        train = chunk.z.train[places]
+        return Rows(train, train, chunk.z.test[places], places)
 
     def size(self, n_genes: int) -> int:
         return self.count
@@ -214,11 +207,12 @@ class DualWeights:
     space: Standard
     duals: Floats
 
-    def of(self, chunk: Chunk) -> Floats:
+    def combine(self, mix: Floats, chunk: Chunk) -> Floats:
         rows = self.space.rows(chunk)
-        weights = np.zeros((len(chunk.genes), len(self.duals)))
-        weights[rows.places] = rows.learn @ self.duals.T * rows.scale
-        return weights
+        weights = mix @ self.duals @ rows.learn.T
+        if rows.scale is not None:
+            weights *= rows.scale
+        return weights if rows.places is None else _spread(weights, rows.places, chunk)
 
 
 @dataclass(frozen=True, eq=False)
@@ -228,9 +222,14 @@ class GeneWeights:
     genes: Indices
     rows: Floats
 
-    def of(self, chunk: Chunk) -> Floats:
+    def combine(self, mix: Floats, chunk: Chunk) -> Floats:
         places = self.genes - chunk.genes[0]
         inside = (places >= 0) & (places < len(chunk.genes))
-        weights = np.zeros((len(chunk.genes), self.rows.shape[1]))
-        weights[places[inside]] = self.rows[inside]
-        return weights
+        return _spread(mix @ self.rows[inside].T, places[inside], chunk)
+
+
+def _spread(weights: Floats, places: Indices, chunk: Chunk) -> Floats:
+    """Columns for some of a chunk's genes, with zeros for the others."""
+    every = np.zeros((len(weights), len(chunk.genes)))
+    every[:, places] = weights
+    return every

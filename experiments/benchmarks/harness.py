@@ -15,6 +15,14 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from threadpoolctl import threadpool_limits
 
+# A child's peak memory starts from its parent's, so a small process stands between them.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def options() -> argparse.Namespace:
     """The options of every benchmark."""
@@ -77,13 +85,9 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
 
 def run_python(*arguments: str | Path) -> tuple[float, float]:
     """Run Python in a new process. Gives its seconds, and the peak GB of it or of a child."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, code, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(code)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    command = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
+    elapsed, kilobytes = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()
+    return float(elapsed), int(kilobytes) * 1024 / 1e9
 
 
 def row(

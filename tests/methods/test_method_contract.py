@@ -233,7 +233,7 @@ def test_splits_are_stratified(options):
         ("rmlps", "Did you mean 'rmpls'"),
         ({"name": "wavelet", "levels": 2}, "Did you mean 'level'"),
         ({"name": "wavelet", "family": "morl"}, "Unknown wavelet family"),
-        ({"name": "spca", "variance": 75}, "at most 1"),
+        ({"name": "spca", "variance": 75}, "below 1"),
         ({"name": "univ", "screen": "cocks"}, "Unknown screener"),
         (["pca", "PCA"], "More than one method"),
     ],
@@ -246,3 +246,11 @@ def test_a_wrong_method_is_explained(spec, message):
 def test_a_wrong_shape_from_a_users_reducer_is_explained():
     with pytest.raises(DaskdrError, match="one row for each of the 10 genes"):
         learn_model(GENES, OUTCOME, Plan((Custom(lambda z, *_: z, genes=10),), (1,)))
+
+
+def test_settings_tell_when_a_users_function_has_changed():
+    def powers(power):
+        return Custom(lambda z, time, event, k: z.T @ time**power).settings()
+
+    assert powers(2) == powers(2) != powers(3)
+    assert Custom(lambda z, *_: z[0]).settings() != Custom(lambda z, *_: z[1]).settings()
