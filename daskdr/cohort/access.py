@@ -49,9 +49,11 @@ def as_cohort(cohort: CohortLike) -> xr.Dataset:
 
 
 def _restore_dims(cohort: xr.Dataset) -> xr.Dataset:
-    """Undo what selecting a single gene or sample, or ``where``, does to the dimensions."""
+    """Undo what selecting a single gene or sample, ``where`` or ``swap_dims`` does to the dimensions."""
     if "sample" not in cohort.dims and "sample" in cohort.coords:
         cohort = cohort.expand_dims("sample")
+    if "gene_id" in cohort.dims:
+        cohort = cohort.rename_dims(gene_id="gene").drop_indexes("gene_id", errors="ignore")
     if "gene" not in cohort.dims and "gene_id" in cohort.variables:
         single = {n: cohort.variables[n] for n in ("expression", "gene_id")}
         cohort = cohort.drop_vars(single).assign(

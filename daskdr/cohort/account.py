@@ -18,7 +18,7 @@ class Account:
     genes_read: int = 0
     genes_kept: int = 0
     dropped: dict[str, list[str]] = field(default_factory=dict)  # sample ids by reason
-    unmatched: list[str] = field(default_factory=list)  # clinical ids without expression
+    unmatched: dict[str, list[str]] = field(default_factory=dict)  # clinical ids, by their column
     time: str = ""
     event: str = ""
     event_mapping: dict[str, str] = field(default_factory=dict)
@@ -40,10 +40,11 @@ class Account:
             f"{len(ids)} left out, {reason}: {listing(ids, 4)}"
             for reason, ids in self.dropped.items()
         ]
-        if self.unmatched:
-            count, ids = len(self.unmatched), listing(self.unmatched, 4)
-            lines.append(f"{count} in the clinical table only, without expression: {ids}")
-        return lines
+        return lines + [
+            f"{len(ids)} in {source} only, without expression: {listing(ids, 3)}"
+            for source, ids in self.unmatched.items()
+            if ids
+        ]
 
     def mapping(self) -> str:
         """What each status was taken to mean."""

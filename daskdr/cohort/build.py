@@ -112,7 +112,10 @@ def _split_matrix(X: Any) -> tuple[Any, pd.Index | None, pd.Index | None]:
     if isinstance(X, np.ma.MaskedArray):
         X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
     if not hasattr(X, "dask"):
-        X = np.asarray(X)
+        try:
+            X = np.asarray(X)
+        except ValueError:  # rows of different lengths
+            X = np.asarray(X, dtype=object)
     elif not hasattr(X, "numblocks") or np.isnan(X.shape).any():
         raise DaskdrError(
             "A Dask input must be an array of known shape. Call X.compute_chunk_sizes(), or "
@@ -181,6 +184,8 @@ def _align(
 ) -> tuple[Texts, dict[str, pd.DataFrame]]:
     """The sample ids, and each input as a table with one row for each row of X."""
     inputs = {name: _as_table(name, value) for name, value in given.items() if value is not None}
+    if "covariates" in inputs and inputs["covariates"][0].shape == (0, 0):
+        del inputs["covariates"]
     indexes = [table.index for table, indexed in inputs.values() if indexed]
     if row_labels is None and sample_ids is None and indexes:
         row_labels = indexes[0]
@@ -200,6 +205,11 @@ def _align(
     for name, (table, indexed) in inputs.items():
         same = row_labels is not None and table.index.equals(row_labels)
         if indexed and not same and not (positional and is_unlabelled(table.index)):
+            if name != "covariates" and not (inputs["time"][1] and inputs["event"][1]):
+                raise DaskdrError(
+                    f"The index of {name} differs from the rows of X, so the order of the other "
+                    "outcome, a plain array, is in doubt. Pass both as pandas Series."
+                )
             table = _join(name, table, keys, ids, account)
         _check_length(name, len(table), n)
         tables[name] = table.set_axis(pd.Index(ids, dtype=object))
@@ -230,7 +240,7 @@ def _join(
         )
     if absent := np.count_nonzero(rows == NO_ROW):
         account.note(f"The index of {name} lacks {absent} of the {len(ids)} samples.")
-    account.unmatched = sorted({*account.unmatched, *np.delete(theirs, rows[rows != NO_ROW])})
+    account.unmatched[name] = list(np.delete(theirs, rows[rows != NO_ROW]))
     return table.reset_index(drop=True).reindex(rows)
 
 

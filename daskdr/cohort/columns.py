@@ -17,7 +17,9 @@ PATIENT = re.compile(
 )
 OTHER_ID = re.compile(r"(submitter)?id|identifier|barcode|name|title|column1|unnamed0")
 
-_OUTCOME_LIKE = re.compile(r"time|days|month|year|surv|follow|status|event|dea[dt]|vital|cens|os$")
+_OUTCOME_LIKE = re.compile(
+    r"time|days|month|year|surv|follow|status|event|dea[dt]|died|vital|cens|os$"
+)
 
 
 class Pair(NamedTuple):

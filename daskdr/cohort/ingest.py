@@ -1,6 +1,5 @@
 """From the files that researchers download to a stored cohort."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,17 +18,18 @@ from daskdr.cohort.readers import read_expression
 from daskdr.cohort.readers.clinical import read_clinical
 from daskdr.cohort.readers.folders import clinical_files, expression_file, is_folder
 from daskdr.cohort.readers.source import Reading, Rows
-from daskdr.cohort.readers.spool import regrouped
 from daskdr.cohort.samples import Outcomes, choose_samples
-from daskdr.cohort.schema import assemble, gene_chunk, unique_gene_ids
+from daskdr.cohort.schema import assemble, unique_gene_ids
 from daskdr.cohort.store import Url, open_cohort, seal_cohort, write_expression
 from daskdr.errors import DaskdrError, listing, unknown
 from daskdr.kernels.survival import Indices
 from daskdr.notices import notice
 from daskdr.storage import check_target, redact, staged
 
-_SUMMARY_ROW = re.compile(  # of HTSeq, STAR and spreadsheets
-    r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)|Total|TOTAL|Grand Total"
+_SUMMARY_ROWS = (  # of HTSeq, STAR and spreadsheets
+    *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
+    *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
+    *("Total", "TOTAL", "Grand Total"),
 )
 
 
@@ -162,7 +162,7 @@ def ingest(
         if covariates is not None:
             samples = _with_covariates(samples, _as_list(covariates))
 
-        blocks = _genes(source.blocks, kept, {*named, "time", "event"}, account)
+        blocks = _genes(source.blocks, kept, {*named, "time", "event", *_SUMMARY_ROWS}, account)
         blocks = prepared(
             blocks, source.sample_ids[kept], reading, transform=transform, collapse=collapse
         )
@@ -226,13 +226,13 @@ def _with_covariates(samples: xr.Dataset, wanted: Sequence[str]) -> xr.Dataset:
 
 
 def _genes(
-    blocks: Iterable[Rows], samples: Indices, outcome_names: set[str], account: Account
+    blocks: Iterable[Rows], samples: Indices, not_genes: set[str], account: Account
 ) -> Iterator[Rows]:
     """The blocks with the chosen samples only, and without the rows that are no genes."""
     others: list[str] = []
     for ids, values in blocks:
         account.genes_read += len(ids)
-        if found := [name for name in ids if name in outcome_names or _SUMMARY_ROW.fullmatch(name)]:
+        if found := sorted(not_genes.intersection(ids.tolist())):
             others += found
             genes = ~np.isin(ids, found)
             ids, values = ids[genes], values[genes]
@@ -265,6 +265,6 @@ def _write(
     if out is None:
         return finished(np.concatenate(list(values())))
     with staged(out, overwrite=overwrite) as place:
-        write_expression(place, regrouped(values(), gene_chunk(samples.sizes["sample"])))
-        seal_cohort(place, finished(None))
+        genes_in_chunk = write_expression(place, values())
+        seal_cohort(place, finished(None), genes_in_chunk)
     return open_cohort(out)

@@ -142,11 +142,11 @@ def _joined(link: _Link, by_sample: bool, merged: Merged, account: Account) -> p
     """The sheet's row for each sample. Where an id has several rows, they have to agree."""
     table, ids = link.sheet.table, labels(link.sheet.table[link.column])
     rows = match_ids(link.keys, ids, account)
-    through = "sample" if by_sample else "patient or title"
-    role = "Clinical" if "Clinical" not in account.sources else f"Clinical {len(account.sources)}"
-    account.sources[role] = f"{link.sheet.name}, joined on {link.column} by {through}"
+    role = f"Clinical table {len(account.sources)}".removesuffix(" 1")
+    indirectly = "" if by_sample else ", through another table's ids"
+    account.sources[role] = f"{link.sheet.name}, joined on {link.column}{indirectly}"
     used = pd.Index(ids).isin(ids[rows[rows != NO_ROW]])
-    account.unmatched = list(dict.fromkeys([*account.unmatched, *filter(None, ids[~used])]))
+    account.unmatched[role.lower()] = list(dict.fromkeys(filter(None, ids[~used])))
 
     repeated = np.flatnonzero(used & pd.Index(ids).duplicated(keep=False))
     if len(repeated):

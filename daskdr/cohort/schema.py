@@ -12,14 +12,14 @@ from daskdr.cohort.labels import Texts, labels, make_unique, texts
 
 DIMS = ("gene", "sample")
 RESERVED = ("expression", "gene_id", "time", "event", *DIMS)
-CELLS_PER_CHUNK = 2**22
+CHUNK_BYTES = 2**24
 
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
 
 
-def gene_chunk(n_samples: int) -> int:
-    """The default number of genes in a chunk: about 16 MB of float32."""
-    return max(1, CELLS_PER_CHUNK // max(n_samples, 1))
+def gene_chunk(n_samples: int, itemsize: int = 4) -> int:
+    """The default number of genes in a chunk: 16 MB of float32, or of a wider type."""
+    return max(1, CHUNK_BYTES // max(itemsize, 4) // max(n_samples, 1))
 
 
 def covariate_names(cohort: xr.Dataset) -> list[str]:

@@ -1,17 +1,18 @@
 """Cohorts on disk: zarr stores, chunked along genes, with every sample in each chunk."""
 
-import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import xarray as xr
 
 from daskdr.cohort.access import as_cohort, expression_of
+from daskdr.cohort.readers.spool import regrouped
 from daskdr.cohort.schema import DIMS, RESERVED, gene_chunk
 from daskdr.storage import create_array, open_dataset, seal, staged
-
-Url = str | os.PathLike[str]
+from daskdr.storage.folder import Folder, Url
+from daskdr.storage.layout import Layout
 
 _FILE_NAME = re.compile(r"(?!zarr\.json$|_daskdr$|__)\w([\w.-]{0,98}\w)?", re.ASCII)
 _ORIGINAL = "original_name"
@@ -24,9 +25,10 @@ def save_cohort(cohort: xr.Dataset, path: Url, *, overwrite: bool = False) -> No
     and anything else at the path never is.
     """
     cohort = as_cohort(cohort)
-    cohort = cohort.assign(expression=(DIMS, expression_of(cohort), cohort["expression"].attrs))
+    expression = expression_of(cohort)
+    cohort = cohort.assign(expression=(DIMS, expression, cohort["expression"].attrs))
     with staged(path, overwrite=overwrite) as place:
-        seal_cohort(place, cohort)
+        seal_cohort(place, cohort, gene_chunk(expression.shape[1], expression.itemsize))
 
 
 def open_cohort(path: Url) -> xr.Dataset:
@@ -43,22 +45,27 @@ def open_cohort(path: Url) -> xr.Dataset:
     return ordered
 
 
-def write_expression(place: str, chunks: Iterable[np.ndarray]) -> None:
-    """Stream the expression into a staged store. All chunks but the last have one shape."""
-    array = None
-    for chunk in chunks:
-        if array is None:
-            shape = (0, chunk.shape[1])
-            array = create_array(place, "expression", shape, chunk.shape, chunk.dtype, DIMS)
-        array.append(chunk)
+def write_expression(place: str, blocks: Iterator[np.ndarray]) -> int:
+    """Stream blocks of genes × samples into a staged store. Returns the genes in a chunk."""
+    first = next(blocks)
+    n_samples = first.shape[1]
+    chunks = regrouped(chain([first], blocks), gene_chunk(n_samples, first.itemsize))
+    first = next(chunks)
+    array = create_array(place, "expression", (0, n_samples), first.shape, first.dtype, DIMS)
+    folder, count = Folder.at(place), 0
+    layout = Layout("expression", DIMS, first.shape, first.shape, first.dtype, np.nan)
+    for index, chunk in enumerate(chain([first], chunks)):  # zarr itself copies each many times
+        folder.write({layout.key((index, 0)): layout.encode(chunk)})
+        count += len(chunk)
+    array.resize((count, n_samples))
+    return len(first)
 
 
-def seal_cohort(place: str, cohort: xr.Dataset) -> None:
+def seal_cohort(place: str, cohort: xr.Dataset, genes_in_chunk: int) -> None:
     """Write a cohort, or all of it but its streamed expression, and finish the store."""
     order = list(dict.fromkeys(["expression", *map(str, cohort.data_vars)]))
-    chunks = {"gene": gene_chunk(cohort.sizes["sample"])}
     attrs = cohort.attrs | {"variables": order}
-    seal(place, "cohort", attrs, _with_file_names(cohort), chunks=chunks)
+    seal(place, "cohort", attrs, _with_file_names(cohort), chunks={"gene": genes_in_chunk})
 
 
 def _with_file_names(cohort: xr.Dataset) -> xr.Dataset:

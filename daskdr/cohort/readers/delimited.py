@@ -14,17 +14,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from daskdr.cohort.labels import Texts
 from daskdr.cohort.readers.files import File
 from daskdr.cohort.readers.header import find_header, find_separator, first_few
 from daskdr.cohort.readers.numerals import BadCellError, complaint, infer_numerals, parse_cells
-from daskdr.cohort.readers.records import cell_text, cells_of, records
+from daskdr.cohort.readers.records import QUOTED_SEPARATOR, cell_text, cells_of, records
 from daskdr.cohort.readers.source import BLOCK_CELLS, Parts, Rows
 from daskdr.errors import DaskdrError
 from daskdr.kernels.survival import Indices
 from daskdr.progress import progress
 
 _THREADS = min(os.cpu_count() or 1, 4)  # one reader cannot feed more
-_SAMPLED_CELLS = 10_000
+_SAMPLED_CELLS = 4_000
 
 Trim = Callable[[Iterator[str]], Iterator[str]]
 
@@ -48,8 +49,10 @@ class DelimitedTable:
         self.head = self._cells(first[self.header.position + 1 :])
 
     def _body(self, lines: Iterator[str]) -> Iterator[str]:
-        rows = records(self._trim(lines), self.separator, self.name)
-        return islice(rows, self.header.position + 1, None)
+        """The lines below the header."""
+        lines = self._trim(lines)
+        list(islice(records(lines, self.separator, self.name), self.header.position + 1))
+        return lines
 
     def _cells(self, rows: Iterable[str]) -> list[list[str]]:
         return [cells_of(row, self.separator) for row in self._fitted(rows)]
@@ -57,7 +60,7 @@ class DelimitedTable:
     def all_rows(self) -> list[list[str]]:
         """Every row as text, for a table that is small."""
         with self.file.text() as lines:
-            return self._cells(self._body(lines))
+            return self._cells(records(self._body(lines), self.separator, self.name))
 
     def _fitted(self, rows: Iterable[str]) -> Iterator[str]:
         """The rows with one cell for each column. Only empty cells at the end may differ."""
@@ -88,6 +91,8 @@ class DelimitedTable:
         ):
             body = self._body(lines)
             while rows := list(islice(body, max(1, BLOCK_CELLS // len(self.columns)))):
+                if self.separator == " " or '"' in "".join(rows):
+                    rows = list(records(rows, self.separator, self.name, beyond=body))
                 waiting.append(pool.submit(self._parse, rows, text, numeric))
                 bar.update(self.file.position(), self.file.size)
                 if len(waiting) > _THREADS:
@@ -95,22 +100,32 @@ class DelimitedTable:
             while waiting:
                 yield waiting.popleft().result()
 
-    def _split(self, rows: list[str]) -> pa.ListArray:
-        return pc.split_pattern(pa.array(rows, pa.string()), self.separator)
+    def _split(self, rows: list[str], text: Indices) -> tuple[pa.StringArray, Texts] | None:
+        """All cells, and those of the text columns; None unless the rows are equally long."""
+        width = len(self.columns)
+        lines = pc.ascii_rtrim(pa.array(rows, pa.string()), "\n")
+        split = pc.split_pattern(lines, self.separator)
+        if (np.diff(split.offsets) != width).any():
+            return None
+        cells = split.values
+        if QUOTED_SEPARATOR in "".join(rows):
+            cells = pc.replace_substring(cells, QUOTED_SEPARATOR, self.separator)
+        taken = cells.take((np.arange(len(rows))[:, None] * width + text).ravel())
+        ids = pc.utf8_trim_whitespace(taken).to_numpy(zero_copy_only=False)
+        return cells, ids.reshape(len(rows), len(text))
 
     def _parse(self, rows: list[str], text: Indices, numeric: Indices) -> Rows:
-        width = len(self.columns)
-        split = self._split(rows)
-        if (np.diff(split.offsets) != width).any() or any(row[0] == "#" for row in rows):
-            split = self._split(list(self._fitted(rows)))
-        cells, n_rows = split.values, len(split)
-        if f"{self.separator} " in rows[0] or f" {self.separator}" in rows[0]:
-            cells = pc.ascii_trim_whitespace(cells)
-        taken = cells.take((np.arange(n_rows)[:, None] * width + text).ravel()).to_pylist()
-        ids = np.array([cell_text(cell, self.separator) for cell in taken], dtype=object)
-        ids = ids.reshape(n_rows, len(text))
+        blank = f" \t\n{self.separator}"
+        split = self._split(rows, text)
+        if split is None or not {row[0] for row in rows}.isdisjoint(f"#{blank}"):
+            rows = list(self._fitted(row.rstrip("\n") for row in rows if row.strip(blank)))
+            split = self._split(rows, text)
+        assert split is not None
+        (cells, ids), n_rows, width = split, len(rows), len(self.columns)
         if not n_rows or not len(numeric):
             return Rows(ids, np.empty((n_rows, len(numeric))))
+        if f"{self.separator} " in rows[0] or f" {self.separator}" in rows[0]:
+            cells = pc.ascii_trim_whitespace(cells)
         wanted = np.zeros((n_rows, width), bool)
         columns = _as_slice(numeric)
         wanted[:, columns] = True
@@ -118,7 +133,7 @@ class DelimitedTable:
             values = parse_cells(cells, wanted.ravel(), self._numerals)
         except BadCellError as error:
             row, column = divmod(error.args[0], width)
-            cell = cell_text(cells[error.args[0]].as_py(), self.separator)
+            cell = cells[error.args[0]].as_py().strip()
             raise DaskdrError(
                 f"In {self.name}, the value for {ids[row, 0]!r} and {self.columns[column]!r} is "
                 f"{cell[:40]!r}, {complaint(cell)}"

@@ -1,15 +1,12 @@
 """Input files: local or behind a URL, compressed or not."""
 
-import bz2
-import gzip
 import io
 import lzma
 import os
 import re
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO
 
 import pyarrow as pa
 from fsspec.core import url_to_fs
@@ -18,12 +15,13 @@ from fsspec.implementations.local import LocalFileSystem
 from daskdr.errors import DaskdrError
 from daskdr.storage import redact
 
-_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-    b"\x28\xb5\x2f\xfd": lambda raw: pa.CompressedInputStream(raw, "zstd"),
+_CODECS = {
+    "gzip": rb"\x1f\x8b",
+    "bz2": rb"BZh\d1AY",
+    "zstd": rb"\x28\xb5\x2f\xfd",
+    "xz": rb"\xfd7zXZ",
 }
+_BUFFER_BYTES = 2**20
 _FORMATS = {
     "hdf5": rb"\x89HDF",
     "parquet": rb"PAR1",
@@ -37,6 +35,10 @@ _CURES = {
     "archive": "is an archive. Unpack it, and give the folder or the files in it",
     "r": "is an R data file. Export the table from R with write.csv",
 }
+
+
+def _first_match(marks: dict[str, bytes], start: bytes) -> str | None:
+    return next((name for name, mark in marks.items() if re.match(mark, start, re.DOTALL)), None)
 
 
 class File:
@@ -67,11 +69,13 @@ class File:
             raise DaskdrError(f"There is no file {self}. Check the path.") from None
         except UnicodeDecodeError:
             raise DaskdrError(f"{self} is not UTF-8 text. Save it again as UTF-8.") from None
-        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, pa.ArrowException) as error:
+        except (EOFError, lzma.LZMAError, pa.ArrowException) as error:
             raise self.damaged(error) from None
         except DaskdrError:
             raise
         except (OSError, ImportError, ValueError) as error:
+            if isinstance(error, OSError) and self._raw and not error.errno:  # from a decoder
+                raise self.damaged(redact(str(error))) from None
             cause = redact(str(getattr(error, "strerror", None) or error))
             raise DaskdrError(f"Cannot read {self}: {cause}. Check the path and file.") from None
 
@@ -85,14 +89,15 @@ class File:
     def binary(self) -> Iterator[IO[bytes]]:
         """The file's bytes, decompressed. A failure to read them is a ``DaskdrError``."""
         with self._explained(), self.fs.open(self.path, "rb") as raw:
-            start = raw.read(8)
+            codec = _first_match(_CODECS, raw.read(8))
             raw.seek(0)
             self._raw = raw
-            start = re.sub(rb"^BZh\d", b"BZh9", start)  # the digit is only the block size
-            opener = next(
-                (o for magic, o in _DECOMPRESSORS.items() if start.startswith(magic)), None
-            )
-            yield opener(raw) if opener else getattr(raw, "f", raw)
+            if codec is None:
+                yield getattr(raw, "f", raw)  # a local file itself is faster than its wrapper
+            elif codec == "xz":
+                yield lzma.open(raw)  # noqa: SIM115
+            else:
+                yield io.BufferedReader(pa.CompressedInputStream(raw, codec), _BUFFER_BYTES)
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
@@ -108,9 +113,7 @@ class File:
         """One of hdf5, parquet, excel, geo, gct and text."""
         with self.binary() as stream:
             start = stream.read(512)
-        found = next(
-            (n for n, mark in _FORMATS.items() if re.match(mark, start, re.DOTALL)), "text"
-        )
+        found = _first_match(_FORMATS, start) or "text"
         if found in _CURES:
             raise DaskdrError(f"{self} {_CURES[found]}.")
         return found

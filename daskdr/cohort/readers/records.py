@@ -2,19 +2,26 @@
 
 import csv
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from daskdr.errors import DaskdrError
 
-_QUOTED_SEPARATOR = "\x1f"  # stands in for a separator that was inside quotes
+QUOTED_SEPARATOR = "\x1f"  # stands in for a separator that was inside quotes
 
 
-def records(lines: Iterable[str], separator: str, name: str) -> Iterator[str]:
-    """Each row that has any content, without its quotes and its line end."""
+def records(
+    lines: Iterable[str], separator: str, name: str, beyond: Iterable[str] = ()
+) -> Iterator[str]:
+    """Each row that has any content, without its quotes and its line end.
+
+    A quoted cell may hold line breaks, and may go on in the lines ``beyond``.
+    """
     lines = iter(lines)
+    later = chain(lines, beyond)
     blank = f" \t\n{separator}"
     for line in lines:
         if '"' in line:
-            line = _unquoted(line, lines, separator, name)
+            line = _unquoted(line, later, separator, name)
         elif separator == " ":
             line = " ".join(line.split())
         if line[:1] not in blank or line.strip(blank):
@@ -23,7 +30,7 @@ def records(lines: Iterable[str], separator: str, name: str) -> Iterator[str]:
 
 def cell_text(cell: str, separator: str) -> str:
     """A cell of a record as it was written, without outer spaces."""
-    return cell.replace(_QUOTED_SEPARATOR, separator).strip()
+    return cell.replace(QUOTED_SEPARATOR, separator).strip()
 
 
 def cells_of(record: str, separator: str) -> list[str]:
@@ -35,6 +42,8 @@ def _unquoted(line: str, later: Iterator[str], separator: str, name: str) -> str
     """Often only the id is quoted, so the rest of the line is passed on as it is."""
     if separator == " ":
         line = line.strip(" \n") + "\n"
+    elif line[0] == '"' and (end := line.find(separator)) - 1 == line.rfind('"') > 0:
+        return line[1 : end - 1].replace('""', '"') + line[end:]
     end = line.find(separator, line.rfind('"')) if line.count('"') % 2 == 0 else -1
     quoted, rest = (line, "") if end < 0 else (line[:end], line[end:])
     last = quoted
@@ -56,4 +65,4 @@ def _unquoted(line: str, later: Iterator[str], separator: str, name: str) -> str
         raise DaskdrError(unclosed + "It runs into a later row; remove or close it.")
     if separator == " " and rest:
         rest = " " + " ".join(rest.split())
-    return separator.join([cell.replace(separator, _QUOTED_SEPARATOR) for cell in cells]) + rest
+    return separator.join([cell.replace(separator, QUOTED_SEPARATOR) for cell in cells]) + rest

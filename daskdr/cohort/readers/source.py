@@ -13,7 +13,7 @@ from daskdr.cohort.account import Account
 from daskdr.cohort.labels import Texts
 from daskdr.kernels.survival import Flags, Indices
 
-BLOCK_CELLS = 2**20  # about how many values a reader gives at a time
+BLOCK_CELLS = 2**18  # about how many values a reader gives at a time
 
 
 class Rows(NamedTuple):

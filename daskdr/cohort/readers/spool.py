@@ -1,12 +1,12 @@
 """Matrices that wait on disk, to be read in another order than they came in."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
 from daskdr.cohort.labels import Texts
-from daskdr.cohort.readers.source import BLOCK_CELLS, Parts, Reading, Rows
+from daskdr.cohort.readers.source import Parts, Reading, Rows
 from daskdr.progress import progress
 
 _IN_MEMORY_BYTES = 2**27
@@ -34,7 +34,7 @@ class Spool:
         return values
 
 
-def regrouped(blocks: Iterable[np.ndarray], size: int) -> Iterable[np.ndarray]:
+def regrouped(blocks: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
     """The same rows in blocks of ``size``, and a shorter last one."""
     waiting: list[np.ndarray] = []
     count = 0
@@ -55,7 +55,7 @@ def transposed(samples: Iterable[np.ndarray], gene_ids: Texts, reading: Reading)
         (spool.append(tile.T), np.empty((0, len(tile)), tile.dtype))
         for tile in regrouped(samples, max(1, _TILE_CELLS // n_genes))
     ]
-    step = max(1, 4 * BLOCK_CELLS // max(1, sum(like.shape[1] for _, like in tiles)))
+    step = max(1, _TILE_CELLS // 4 // max(1, sum(like.shape[1] for _, like in tiles)))
 
     def genes() -> Parts:
         with progress("Storing by gene", n_genes) as bar:
