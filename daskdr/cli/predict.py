@@ -31,7 +31,10 @@ def applying_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _times(ctx: click.Context, param: click.Parameter, text: str | None) -> list[float]:
-    return [click.FLOAT.convert(time, param, ctx) for time in names(ctx, param, text) or ()]
+    try:
+        return [float(time) for time in names(ctx, param, text) or ()]
+    except ValueError:
+        raise click.BadParameter("Give numbers with commas between them, such as 1,5.") from None
 
 
 @click.command()

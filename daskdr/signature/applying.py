@@ -93,7 +93,7 @@ def _numbered(genes: xr.Dataset) -> bool:
 
 def _covariates(coding: Coding, cohort: xr.Dataset) -> Floats:
     matrix = coding.matrix(cohort)
-    lacking = np.isnan(matrix).any(axis=1)
+    lacking = np.asarray(np.isnan(matrix).any(axis=1))
     needed = listing(coding.columns)
     if lacking.all():
         raise DaskdrError(f"No sample has a value for every covariate of the model: {needed}.")
@@ -123,7 +123,7 @@ def _coverage(
         raise DaskdrError(
             f"{account} That is less than min_coverage ({min_coverage:.0%}). The samples' genes "
             f"have ids such as {listing(theirs)}: translate the ids if they are of another kind, "
-            "or fit the signature again on the genes that both cohorts have."
+            "transpose a table whose genes are rows, or fit again on the genes that both have."
         )
     notice(f"{account} Absent genes stand at their training means.")
     return coverage

@@ -75,7 +75,7 @@ def fit(
     seed = whole("seed", seed, 0)
     if out is not None:
         check_target(out, overwrite)
-    options = {"ties": ties, "df": df, "zero_time": zero_time}
+    options: dict[str, Any] = {"ties": ties, "df": df, "zero_time": zero_time}
     model = replace(
         model if isinstance(model, Model) else Model(model),
         **{name: value for name, value in options.items() if value is not None},

@@ -47,15 +47,16 @@ def same_values(kept: xr.Dataset, probes: Floats) -> Flags:
     if usable.sum() < _FEWEST_SUMS:
         return np.zeros(len(theirs), bool)
     ours = kept["trained_sums"].values[:, usable]
-    tree = KDTree(ours)
+    theirs, tree = theirs[:, usable], KDTree(ours)
 
     def near(points: Floats, neighbour: int) -> Flags:
         distance, _ = tree.query(points, [neighbour], p=np.inf, distance_upper_bound=_SAME)
         return np.isfinite(distance[:, 0])
 
-    # With a few discrete genes, different patients have the same values: they prove nothing.
+    # With discrete genes, different patients may have the same values, the usual ones above all.
     distinctive = near(ours, 2).sum() <= max(2, 0.02 * len(ours))
-    return near(theirs[:, usable], 1) & distinctive
+    unusual = np.abs(theirs - np.median(ours, axis=0)) > _SAME
+    return near(theirs, 1) & distinctive & (unusual.sum(axis=1) >= _FEWEST_SUMS - 1)
 
 
 def same_ids(kept: xr.Dataset, sample_ids: np.ndarray, outcome: Outcome) -> Flags:

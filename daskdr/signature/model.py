@@ -192,7 +192,7 @@ class Signature:
     def _prognosis(self, applied: Applied, times: ArrayLike, groups: int) -> xr.Dataset:
         at = np.atleast_1d(np.asarray(times, np.float64))
         if at.ndim != 1 or not ((at >= 0) & (at < np.inf)).all():
-            raise DaskdrError(f"times must be finite numbers from 0 on, not {times}.")
+            raise DaskdrError(f"times must be finite numbers from 0 on, not {times!r}.")
         risk, curves = applied.risk, self.curves.take(slice(1))
         survival = curves.survival(risk[None], at)[0]
         last = self.settings["last_training_time"]

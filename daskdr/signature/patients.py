@@ -1,7 +1,7 @@
 """New patients, in whatever form they come, as a cohort."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from daskdr.cohort import Coding, CohortLike, as_cohort, make_cohort
 from daskdr.cohort.labels import labels, plain_name
 from daskdr.errors import DaskdrError, listing
 
-Patients = CohortLike | pd.DataFrame | pd.Series | Mapping[Any, Any] | np.ndarray
+Patients: TypeAlias = CohortLike | pd.DataFrame | pd.Series | Mapping[Any, Any] | np.ndarray
 
 
 def is_one_patient(patients: Patients) -> bool:
@@ -41,8 +41,9 @@ def _is_dict(patients: Patients) -> bool:
 def _from_array(values: np.ndarray, gene_ids: xr.Variable) -> xr.Dataset:
     if values.shape[1] != gene_ids.size:
         raise DaskdrError(
-            f"An array must be samples × the signature's {gene_ids.size:,} genes, in their order; "
-            f"this one has shape {values.shape}. Pass a DataFrame to match genes by their ids."
+            f"Without ids, values must be samples × the signature's {gene_ids.size:,} genes, in "
+            f"their order; these have shape {values.shape}. Or pass a DataFrame with gene ids as "
+            "its columns."
         )
     return make_cohort(values).assign_coords(gene_id=gene_ids)
 
@@ -55,7 +56,7 @@ def _from_patient(patient: pd.Series, gene_ids: xr.Variable, coding: Coding) -> 
 def _from_table(table: pd.DataFrame, gene_ids: xr.Variable, coding: Coding) -> xr.Dataset:
     """Columns are genes and covariates. Those of text that the model does not use are ignored."""
     names = labels(table.columns)
-    if table.columns.equals(pd.RangeIndex(gene_ids.size)):
+    if len(names) and table.columns.equals(pd.RangeIndex(len(names))):
         return _from_array(table.to_numpy(), gene_ids).assign_coords(sample=labels(table.index))
     is_covariate = np.zeros(len(names), bool)
     for column in coding.columns:

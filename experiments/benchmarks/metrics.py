@@ -4,6 +4,7 @@ import logging
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,6 @@ import pandas as pd
 from lifelines.utils import concordance_index
 from sksurv import metrics as sksurv
 from sksurv.util import Surv
-from survival import _survival as rust
 
 import daskdr
 from daskdr.designs import SparseAR1
@@ -22,6 +22,7 @@ from experiments.benchmarks.harness import one_core, options, row, run_python, s
 
 Call = Callable[[], object]
 RUST = "PyPI survival"
+rust = import_module("survival._survival")  # its compiled routines, which take arrays as they are
 
 
 def peer_calls(outcome: Outcome, risk: Floats, curves: Curves) -> dict[str, dict[str, Call]]:

@@ -108,8 +108,9 @@ def test_arrays_go_by_position(train, test):
     values = test["expression"].values.T
     assert_allclose(fitted.predict(values), fitted.predict(test))
     assert_allclose(fitted.predict(pd.DataFrame(values)), fitted.predict(test))
-    with pytest.raises(DaskdrError, match="300 genes"):
-        fitted.predict(values[:, 1:])
+    for fewer in (values[:, 1:], pd.DataFrame(values[:, 1:])):
+        with pytest.raises(DaskdrError, match="300 genes"):
+            fitted.predict(fewer)
 
 
 def test_unnamed_genes_that_differ_in_number_are_noticed(train, test, caplog):

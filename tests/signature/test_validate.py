@@ -134,6 +134,18 @@ def test_a_few_binary_genes_do_not_look_like_an_overlap(train, test):
     assert quick(daskdr.fit(old, "pca", k=1), new).n_training_samples == 0
 
 
+def test_samples_that_carry_no_rare_variant_do_not_look_like_an_overlap(train, test):
+    rng = np.random.default_rng(0)
+    old, new = (
+        c.assign(expression=(("gene", "sample"), rng.random(c["expression"].shape) < 0.08))
+        for c in (train, test)
+    )
+    old["expression"][:, 0] = new["expression"][:, 0] = False
+    fitted = daskdr.fit(old, "pca", k=1)
+    assert quick(fitted, new).n_training_samples == 0
+    assert quick(fitted, renamed(old)).n_training_samples > 110
+
+
 def test_another_scale_or_unit_is_labelled(signature, test):
     other = test.assign(expression=2 ** test["expression"], time=365 * test["time"])
     warnings = json.loads(quick(signature, other).warnings)
