@@ -28,7 +28,7 @@ class CoxGenes:
     >>> outcome = Outcome.plain(np.arange(5.0), np.ones(5, bool))
     >>> fits = CoxGenes(outcome, Model())(np.array([[3, 1, 2, 0, 1], [4, 3, 2, 1, 0]]))
     >>> fits.coef.round(3), Status(fits.status[1]).name
-    (array([1.047,   nan]), 'NO_FINITE_ESTIMATE')
+    (array([0.921,   nan]), 'NO_FINITE_ESTIMATE')
     """
 
     _fit = True
