@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskdr.kernels.cox.likelihood import Models, empty_models, evaluate
-from daskdr.kernels.cox.newton import FLAT, LAST_STEP, PENDING, maximize
+from daskdr.kernels.cox.newton import FLAT, PENDING, maximize
 from daskdr.kernels.cox.risk_sets import RiskSets, risk_sets
 from daskdr.kernels.jit import kernel
 from daskdr.kernels.simd import lane, splat
@@ -69,11 +69,12 @@ def _fit(
     sets = risk_sets(outcome, ties)
     values, span = scale_columns(outcome.covariates, sets)
     models = Covariates(values, span, start).models(0)
-    variance = np.empty(len(start))
+    count = len(start)
+    variance = np.empty(count)
     loglik = _maximize(sets, models, variance)
     doubtful = ((variance > 1e6) | (variance == 0)).any()
-    drift = values[sets.rows] @ models.vectors[LAST_STEP, :, 0] if doubtful else None
-    return sets, Covariates(values, span, models.coef[:, 0].copy()), loglik, drift
+    drift = values[sets.rows] @ models.step[:count, 0] if doubtful else None
+    return sets, Covariates(values, span, models.coef[:count, 0].copy()), loglik, drift
 
 
 def _split_strata(strata: Indices, drift: Floats) -> Indices:

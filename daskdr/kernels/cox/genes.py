@@ -4,6 +4,7 @@ from daskdr.kernels.cox.covariates import Covariates, fit_covariates
 from daskdr.kernels.cox.likelihood import Models, evaluate
 from daskdr.kernels.cox.newton import COLLINEAR, FLAT, NOT_CONVERGED, OK, PENDING, maximize
 from daskdr.kernels.cox.risk_sets import RiskSets
+from daskdr.kernels.cox.sketch import sketch_of
 from daskdr.kernels.cox.univariate import classify, fit_alone
 from daskdr.kernels.jit import kernel
 from daskdr.kernels.linalg import factor, solve
@@ -41,7 +42,9 @@ class CoxGenes:
         if len(self.covariates.coef):
             return self._in_general(block)
         n = len(self.sets.rows)
-        fits = fit_block(fit_alone, block, n, self.sets, lanes_array(n), lanes_array(n), self._fit)
+        fits = fit_block(
+            fit_alone, block, n, self.sets, sketch_of(self.sets), lanes_array(3, n), self._fit
+        )
         hard = (fits.status == int(NOT_CONVERGED)).nonzero()[0]
         if len(hard):
             for values, better in zip(fits, self._in_general(block[hard]), strict=True):

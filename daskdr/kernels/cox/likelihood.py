@@ -1,7 +1,7 @@
 """The partial likelihood of eight models at once, with its score and information.
 
 Nothing here can overflow or cancel, so it serves outliers and diverging fits too. Weights are
-relative to the largest in the risk set. The covariance of a risk set grows by Welford's update:
+in a unit that follows the largest in the risk set. The covariance of a risk set grows by Welford's update:
 each row adds a multiple of d d', where d is its deviation from the mean of the rows before it. Tied
 deaths are first pooled with each other, and the pool then joins the risk set; every one of Efron's
 partial risk sets lies on the line between those two means. The information is therefore a sum of
@@ -13,84 +13,92 @@ from typing import NamedTuple
 from daskdr.kernels.cox.risk_sets import RiskSets, group
 from daskdr.kernels.elementary import exp, log
 from daskdr.kernels.jit import helper, inline
-from daskdr.kernels.simd import Lanes, lanes_array, load, maximum, splat, store, where
-from daskdr.kernels.survival import Floats
+from daskdr.kernels.simd import Lanes, any_lane, lanes_array, load, maximum, splat, store, where
+from daskdr.kernels.survival import Floats, Indices
 
-_BLOCK = 3  # the information is summed in squares of this side, which stay in registers
-_CHUNK = 64  # and over this many rows at a time, which stay in the cache
+Three = tuple[Lanes, Lanes, Lanes]
+
+_BLOCK = 3  # columns whose sums stay in registers
+_CHUNK = 64  # rows that stay in the cache
+_HEADROOM = 8.0  # how far a linear predictor may exceed the unit of the weights
 _TINY = 1e-300
 _NOBODY = -1e300  # the linear predictor of a missing sample
 # What is kept for each row: its linear predictor, its share of the mean that it joins, and the
 # multiples of its deviation in the information and in the score. A group's first death stands for
-# the pool, and also keeps the group's steps in the hazard and in the unit of the weights.
+# the pool. And for each group: its steps in the hazard and in the unit of the weights.
 _RISK, _SHARE, _WEIGHT, _RESIDUAL, _HAZARD, _POOL_HAZARD, _RESCALE = range(7)
 
 
 class Models(NamedTuple):
-    """Eight models of n rows and up to m columns. Every array's last axis is the lanes."""
+    """Eight models of n rows and up to m columns. Every array's last axis is the lanes.
+
+    Columns are handled in threes, so coefficients beyond those in use must be 0.
+    """
 
     design: Floats  # (n, m); columns have a range of at most 1
     present: Floats  # (n,); 1, or 0 for a row that is left out
     coef: Floats  # (m,)
     score: Floats  # (m,)
     information: Floats  # (m, m), the lower triangle
-    deviations: Floats
-    terms: Floats
-    vectors: Floats  # three rows of scratch
+    deviations: Floats  # (n, m)
+    terms: Floats  # (7, n)
+    step: Floats  # (m,), the solver's last
 
 
 def empty_models(samples: int, columns: int) -> Models:
     """Models whose columns and coefficients are 0, with every row present."""
     padded = -(-columns // _BLOCK) * _BLOCK
     models = Models(
-        lanes_array(samples, columns),
+        lanes_array(samples, padded),
         lanes_array(samples),
-        lanes_array(columns),
-        lanes_array(columns),
+        lanes_array(padded),
+        lanes_array(padded),
         lanes_array(padded, padded),
         lanes_array(samples, padded),
-        lanes_array(samples, _RESCALE + 1),
-        lanes_array(3, columns),
+        lanes_array(_RESCALE + 1, samples),
+        lanes_array(padded),
     )
     models.present.fill(1.0)
     return models
 
 
-@helper
-def _relative(risk: Lanes, top: Lanes) -> Lanes:
-    return exp(maximum(risk - top, -300.0))
+@inline
+def _relative(risk: Lanes, unit: Lanes) -> Lanes:
+    return exp(maximum(risk - unit, -300.0))
 
 
 @helper
 def _weigh(sets: RiskSets, present: Floats, terms: Floats) -> tuple[Lanes, Lanes]:
     """Fill ``terms`` from the linear predictors. Gives what ``evaluate`` gives."""
     groups = sets.groups
-    shortfall, logs, product, factors = splat(0.0), splat(0.0), splat(1.0), 0
-    top, total = splat(_NOBODY), splat(0.0)
+    shortfall, loglik, product, factors = splat(0.0), splat(0.0), splat(1.0), 0
+    top, unit, total = splat(_NOBODY), splat(_NOBODY), splat(0.0)
     for g in range(len(groups)):
         start, first, stop, opens = group(groups, g)
         if opens:
-            top, total = splat(_NOBODY), splat(0.0)
-        before = top
+            top, unit, total = splat(_NOBODY), splat(_NOBODY), splat(0.0)
         for i in range(start, stop):
-            top = maximum(top, load(terms, (i, _RISK)))
-        rescale = _relative(before, top)
-        total *= rescale
+            top = maximum(top, load(terms, (_RISK, i)))
+        rescale, outgrown = splat(0.0 if opens else 1.0), top > unit + _HEADROOM
+        if any_lane(outgrown):
+            rescale = where(outgrown, rescale * _relative(unit, top), rescale)
+            unit, total = where(outgrown, top, unit), total * rescale
         for i in range(start, first):
-            weight = _relative(load(terms, (i, _RISK)), top) * load(present, i)
+            weight = _relative(load(terms, (_RISK, i)), unit) * load(present, i)
             share = weight / maximum(total + weight, _TINY)
-            store(terms, (i, _SHARE), share)
-            store(terms, (i, _WEIGHT), share * total)
+            store(terms, (_SHARE, i), share)
+            store(terms, (_WEIGHT, i), share * total)
             total += weight
         pool, deaths = splat(0.0), splat(0.0)
         for i in range(first, stop):
-            gap, here = load(terms, (i, _RISK)), load(present, i)
-            weight = _relative(gap, top) * here
+            risk, here = load(terms, (_RISK, i)), load(present, i)
+            weight = _relative(risk, unit) * here
             share = weight / maximum(pool + weight, _TINY)
-            store(terms, (i, _SHARE), share)
-            store(terms, (i, _WEIGHT), share * pool)
-            store(terms, (i, _RESIDUAL), here - share * (deaths + here))
-            shortfall += here * (top - gap)
+            store(terms, (_SHARE, i), share)
+            store(terms, (_WEIGHT, i), share * pool)
+            store(terms, (_RESIDUAL, i), here - share * (deaths + here))
+            shortfall += here * (top - risk)
+            loglik += here * (risk - unit)
             pool += weight
             deaths += here
         hazard, pool_hazard, between = splat(0.0), splat(0.0), splat(0.0)
@@ -104,78 +112,78 @@ def _weigh(sets: RiskSets, present: Floats, terms: Floats) -> tuple[Lanes, Lanes
             between += left * inverse * inverse
             product *= at_risk
             factors += 1
-            if factors % 32 == 0:
-                logs, product = logs + log(product), splat(1.0)
-        store(terms, (first, _SHARE), pool / maximum(total + pool, _TINY))
-        store(terms, (first, _WEIGHT), total * pool * between)
-        store(terms, (first, _RESIDUAL), total * hazard)
-        store(terms, (first, _HAZARD), hazard)
-        store(terms, (first, _POOL_HAZARD), pool_hazard)
-        store(terms, (first, _RESCALE), where(splat(opens) > 0.0, 0.0, rescale))
-        store(terms, (first, _RISK), total)
+            if factors % 16 == 0:
+                loglik, product = loglik - log(product), splat(1.0)
+        store(terms, (_SHARE, first), pool / maximum(total + pool, _TINY))
+        store(terms, (_WEIGHT, first), total * pool * between)
+        store(terms, (_RESIDUAL, first), total * hazard)
+        store(terms, (_HAZARD, g), hazard)
+        store(terms, (_POOL_HAZARD, g), pool_hazard)
+        store(terms, (_RESCALE, g), rescale)
+        store(terms, (_RISK, first), total)
         total += pool
 
     # A row counts in its own risk set and in all the later ones.
     later = splat(0.0)
     for g in range(len(groups) - 1, -1, -1):
         start, first, stop, _ = group(groups, g)
-        joined = load(terms, (first, _SHARE)) * load(terms, (first, _RISK))
-        store(terms, (first, _WEIGHT), load(terms, (first, _WEIGHT)) + joined * later)
-        hazard = later + load(terms, (first, _POOL_HAZARD))
+        joined = load(terms, (_SHARE, first)) * load(terms, (_RISK, first))
+        store(terms, (_WEIGHT, first), load(terms, (_WEIGHT, first)) + joined * later)
+        hazard = later + load(terms, (_POOL_HAZARD, g))
         for i in range(first + 1, stop):
-            store(terms, (i, _WEIGHT), load(terms, (i, _WEIGHT)) * hazard)
-        hazard = later + load(terms, (first, _HAZARD))
+            store(terms, (_WEIGHT, i), load(terms, (_WEIGHT, i)) * hazard)
+        hazard = later + load(terms, (_HAZARD, g))
         for i in range(start, first):
-            store(terms, (i, _WEIGHT), load(terms, (i, _WEIGHT)) * hazard)
-        later = hazard * load(terms, (first, _RESCALE))
-    return -shortfall - logs - log(product), shortfall
+            store(terms, (_WEIGHT, i), load(terms, (_WEIGHT, i)) * hazard)
+        later = hazard * load(terms, (_RESCALE, g))
+    return loglik - log(product), shortfall
+
+
+@inline
+def _three(matrix: Floats, row: int, j: int) -> Three:
+    return load(matrix, (row, j)), load(matrix, (row, j + 1)), load(matrix, (row, j + 2))
+
+
+@inline
+def _keep(matrix: Floats, row: int, j: int, values: Three) -> None:
+    store(matrix, (row, j), values[0])
+    store(matrix, (row, j + 1), values[1])
+    store(matrix, (row, j + 2), values[2])
+
+
+@inline
+def _add(sums: Three, factor: Lanes, values: Three) -> Three:
+    return sums[0] + factor * values[0], sums[1] + factor * values[1], sums[2] + factor * values[2]
+
+
+@inline
+def _join(models: Models, row: int, j: int, values: Three, mean: Three) -> tuple[Three, Three]:
+    """The mean after a row has joined it, and the row's deviation, which is also kept."""
+    deviation = values[0] - mean[0], values[1] - mean[1], values[2] - mean[2]
+    _keep(models.deviations, row, j, deviation)
+    return _add(mean, load(models.terms, (_SHARE, row)), deviation), deviation
 
 
 @helper
-def _deviate(groups: Floats, models: Models, size: int) -> None:
+def _deviate(groups: Indices, models: Models, size: int) -> None:
     """Each row's deviation from the mean that it joins, and the score."""
-    design, terms, deviations, score = models.design, models.terms, models.deviations, models.score
-    means = models.vectors
-    for j in range(size):
-        store(score, j, 0.0)
-    for g in range(len(groups)):
-        start, first, stop, opens = group(groups, g)
-        if opens:
-            for j in range(size):
-                store(means, (0, j), 0.0)
-        for i in range(start, first):
-            share = load(terms, (i, _SHARE))
-            for j in range(size):
-                mean = load(means, (0, j))
-                deviation = load(design, (i, j)) - mean
-                store(deviations, (i, j), deviation)
-                store(means, (0, j), mean + share * deviation)
-        share, residual = load(terms, (first, _SHARE)), load(terms, (first, _RESIDUAL))
-        for j in range(size):
-            pool, total = load(design, (first, j)), load(score, j)
+    design, terms, zeros = models.design, models.terms, (splat(0.0), splat(0.0), splat(0.0))
+    for j in range(0, size, _BLOCK):
+        mean = score = zeros
+        for g in range(len(groups)):
+            start, first, stop, opens = group(groups, g)
+            if opens:
+                mean = zeros
+            for i in range(start, first):
+                mean, _ = _join(models, i, j, _three(design, i, j), mean)
+            pool = _three(design, first, j)
             for i in range(first + 1, stop):
-                deviation = load(design, (i, j)) - pool
-                store(deviations, (i, j), deviation)
-                pool += load(terms, (i, _SHARE)) * deviation
-                total += load(terms, (i, _RESIDUAL)) * deviation
-            mean = load(means, (0, j))
-            store(deviations, (first, j), pool - mean)
-            store(means, (0, j), mean + share * (pool - mean))
-            store(score, j, total + residual * (pool - mean))
-
-
-@inline
-def _three(matrix: Floats, row: int, column: int) -> tuple[Lanes, Lanes, Lanes]:
-    return (
-        load(matrix, (row, column)),
-        load(matrix, (row, column + 1)),
-        load(matrix, (row, column + 2)),
-    )
-
-
-@inline
-def _add(sums: tuple[Lanes, ...], factor: Lanes, values: tuple[Lanes, ...]) -> tuple[Lanes, ...]:
-    return sums[0] + factor * values[0], sums[1] + factor * values[1], sums[2] + factor * values[2]
+                pool, deviation = _join(models, i, j, _three(design, i, j), pool)
+                score = _add(score, load(terms, (_RESIDUAL, i)), deviation)
+            mean, deviation = _join(models, first, j, pool, mean)
+            score = _add(score, load(terms, (_RESIDUAL, first)), deviation)
+        for k in range(_BLOCK):
+            store(models.score, j + k, score[k])
 
 
 @helper
@@ -184,22 +192,21 @@ def _inform(deviations: Floats, terms: Floats, size: int, information: Floats) -
     for j in range(size):
         for k in range(j + 1):
             store(information, (j, k), 0.0)
-    for chunk in range(0, len(terms), _CHUNK):
+    for chunk in range(0, len(deviations), _CHUNK):
         for j in range(0, size, _BLOCK):
             for k in range(0, j + 1, _BLOCK):
                 a = _three(information, j, k)
                 b = _three(information, j + 1, k)
                 c = _three(information, j + 2, k)
-                for i in range(chunk, min(chunk + _CHUNK, len(terms))):
-                    weight = load(terms, (i, _WEIGHT))
+                for i in range(chunk, min(chunk + _CHUNK, len(deviations))):
+                    weight = load(terms, (_WEIGHT, i))
                     left, right = _three(deviations, i, j), _three(deviations, i, k)
                     a = _add(a, weight * left[0], right)
                     b = _add(b, weight * left[1], right)
                     c = _add(c, weight * left[2], right)
-                for column in range(_BLOCK):
-                    store(information, (j, k + column), a[column])
-                    store(information, (j + 1, k + column), b[column])
-                    store(information, (j + 2, k + column), c[column])
+                _keep(information, j, k, a)
+                _keep(information, j + 1, k, b)
+                _keep(information, j + 2, k, c)
 
 
 @helper
@@ -214,9 +221,10 @@ def evaluate(sets: RiskSets, models: Models, size: int) -> tuple[Lanes, Lanes]:
     design, present, terms, coef = models.design, models.present, models.terms, models.coef
     for i in range(len(design)):
         risk = splat(0.0)
-        for j in range(size):
-            risk += load(design, (i, j)) * load(coef, j)
-        store(terms, (i, _RISK), where(load(present, i) > 0.0, risk, _NOBODY))
+        for j in range(0, size, _BLOCK):
+            x = _three(design, i, j)
+            risk += load(coef, j) * x[0] + load(coef, j + 1) * x[1] + load(coef, j + 2) * x[2]
+        store(terms, (_RISK, i), where(load(present, i) > 0.0, risk, _NOBODY))
     result = _weigh(sets, present, terms)
     _deviate(sets.groups, models, size)
     _inform(models.deviations, terms, size, models.information)

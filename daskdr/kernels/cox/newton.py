@@ -26,7 +26,6 @@ _STILL = 2e-6  # a step in the linear predictor that leaves the standard errors 
 _RUNNING = 1e-3
 _LONGEST_STEP = 8.0  # as a multiple of 1 + |coefficient|
 _MAX_ITERATIONS = 120
-LAST_STEP = 2  # its row in ``Models.vectors``
 
 
 @helper
@@ -38,7 +37,7 @@ def maximize(
     The first ``covariates`` of them may run. ``flat`` is ``FLAT``, or 0 if the estimate is
     known to be finite. Leaves the information factored, and gives the new status.
     """
-    coef, proposal, steps = models.coef, models.score, models.vectors
+    coef, proposal, steps = models.coef, models.score, models.step
     best, last_rank, last_pace = splat(-1e300), splat(0.0), splat(0.0)
     last_decrement = splat(np.inf)
     for _ in range(_MAX_ITERATIONS):
@@ -66,8 +65,8 @@ def maximize(
         last_decrement = where(better, decrement, last_decrement)
         length = minimum(1.0, _LONGEST_STEP / longest)
         for j in range(size):
-            step = where(better, length * load(proposal, j), 0.5 * load(steps, (LAST_STEP, j)))
-            store(steps, (LAST_STEP, j), step)
+            step = where(better, length * load(proposal, j), 0.5 * load(steps, j))
+            store(steps, j, step)
             store(coef, j, load(coef, j) + where(active, where(better, step, -step), 0.0))
     for j in range(size):
         store(coef, j, load(coef, j) + where(status == OK, load(proposal, j), 0.0))

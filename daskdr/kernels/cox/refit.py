@@ -8,7 +8,7 @@ from daskdr.kernels.cox.newton import NO_FINITE_ESTIMATE
 from daskdr.kernels.cox.risk_sets import RiskSets
 from daskdr.kernels.jit import kernel
 from daskdr.kernels.models import Model
-from daskdr.kernels.simd import WIDTH, lane, load, maximum, minimum, store, where
+from daskdr.kernels.simd import WIDTH, lane, lanes_array, load, maximum, minimum, store, where
 from daskdr.kernels.survival import Codes, Floats, GeneFits, Outcome
 from daskdr.kernels.tiles import Source, gather, source_of, standardize
 
@@ -34,18 +34,21 @@ def cox_refit(outcome: Outcome, risks: Floats) -> tuple[Floats, Floats, Codes]:
     risks = np.asarray(risks, np.float64)
     genes = CoxGenes(Outcome.plain(outcome.time, outcome.event), Model())
     fits, ratios = genes(risks), np.empty(len(risks))
-    _likelihood_ratios(source_of(risks), fits, genes.sets, empty_models(len(outcome), 1), ratios)
+    work = empty_models(len(outcome), 1), lanes_array(len(outcome))
+    _likelihood_ratios(source_of(risks), fits, genes.sets, *work, ratios)
     return fits.coef, ratios, fits.status
 
 
 @kernel
 def _likelihood_ratios(
-    source: Source, fits: GeneFits, sets: RiskSets, models: Models, ratios: Floats
+    source: Source, fits: GeneFits, sets: RiskSets, models: Models, x: Floats, ratios: Floats
 ) -> None:
-    x, coef, size = models.design.reshape(models.present.shape), models.coef, len(models.coef)
+    coef, size = models.coef, np.int64(1)  # not a literal, which would be compiled apart
     for first in range(0, source.genes, WIDTH):
         gather(source, first, sets.rows, x)
         span = standardize(x, models.present)[0]
+        for i in range(len(x)):
+            store(models.design, (i, 0), load(x, i))
         store(coef, 0, 0.0)
         null = evaluate(sets, models, size)[0]
         used = min(WIDTH, source.genes - first)

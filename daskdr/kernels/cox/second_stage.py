@@ -109,7 +109,7 @@ def _fit_models(
                 continue
             # Sizes only grow, so no lane holds a column of an earlier model beyond this one's.
             size = count + spans[f, 1] - spans[f, 0]
-            for j in range(len(models.coef)):
+            for j in range(coef.shape[1]):
                 start = covariates.coef[j] if j < count else 0.0
                 models.coef[j, used] = coef[part, j] if part >= 0 else start
             for i in range(len(design)):

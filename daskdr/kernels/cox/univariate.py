@@ -13,6 +13,7 @@ import numpy as np
 
 from daskdr.kernels.cox.newton import COLLINEAR, NO_FINITE_ESTIMATE, NOT_CONVERGED, OK, PENDING
 from daskdr.kernels.cox.risk_sets import RiskSets, group
+from daskdr.kernels.cox.sketch import Sketch
 from daskdr.kernels.elementary import quick_exp2
 from daskdr.kernels.jit import helper, inline, kernel
 from daskdr.kernels.simd import (
@@ -26,6 +27,7 @@ from daskdr.kernels.simd import (
     minimum,
     splat,
     sqrt,
+    store,
     where,
 )
 from daskdr.kernels.status import Status
@@ -84,17 +86,11 @@ def _add_moments(totals: tuple[Lanes, ...], sums: Five, inverse: Lanes) -> tuple
 
 
 @inline
-def _weight(x: Floats, present: Floats, i: int, rate: Lanes, tilted: bool, gaps: bool) -> Lanes:
-    weight = quick_exp2(rate * load(x, i)) if tilted else splat(1.0)
-    return weight * load(present, i) if gaps else weight
-
-
-@inline
 def _moments(
-    sets: RiskSets, x: Floats, present: Floats, coef: Lanes, tilted: bool, gaps: bool
+    sets: RiskSets, x: Floats, weights: Floats, present: Floats, gaps: bool
 ) -> tuple[Lanes, ...]:
     """The sums of ``_add_moments`` over the deaths, with the score in place of the means."""
-    groups, rate, zero = sets.groups, coef * _LOG2_E, splat(0.0)
+    groups, zero = sets.groups, splat(0.0)
     empty = (zero, zero, zero, zero, zero)
     sums, observed, totals = empty, zero, (zero, zero, zero, zero, zero, zero)
     for g in range(len(groups)):
@@ -102,10 +98,10 @@ def _moments(
         if opens:
             sums = empty
         for i in range(start, first):
-            sums = _add_powers(sums, _weight(x, present, i, rate, tilted, gaps), load(x, i))
+            sums = _add_powers(sums, load(weights, i), load(x, i))
         pool, deaths = empty, zero if gaps else splat(stop - first)
         for i in range(first, stop):
-            pool = _add_powers(pool, _weight(x, present, i, rate, tilted, gaps), load(x, i))
+            pool = _add_powers(pool, load(weights, i), load(x, i))
             observed += load(x, i)
             if gaps:
                 deaths += load(present, i)
@@ -122,14 +118,38 @@ def _moments(
 
 @helper
 def _pass(
-    sets: RiskSets, x: Floats, present: Floats, coef: Lanes, tilted: bool, gaps: bool
+    sets: RiskSets, x: Floats, weights: Floats, present: Floats, gaps: bool
 ) -> tuple[Lanes, ...]:
-    # Each call is inlined with its own constants, which leaves no test in the loops.
+    # Each call is inlined with its own constant, which leaves no test in the loops.
     if gaps:
-        return _moments(sets, x, present, coef, tilted, gaps)
-    if tilted:
-        return _moments(sets, x, present, coef, tilted, gaps)
-    return _moments(sets, x, present, coef, tilted, gaps)
+        return _moments(sets, x, weights, present, gaps)
+    return _moments(sets, x, weights, present, gaps)
+
+
+@helper
+def _sketch(sketch: Sketch, x: Floats) -> tuple[Lanes, ...]:
+    """Roughly what ``_moments`` gives at 0, with missing values at the mean."""
+    residuals, stretches, zero = sketch.residuals, sketch.stretches, splat(0.0)
+    empty = (zero, zero, zero, zero, zero)
+    sums, score, totals = empty, zero, (zero, zero, zero, zero, zero, zero)
+    for s in range(len(stretches)):
+        start, picks, stop, opens = group(stretches, s)
+        if opens:
+            sums = empty
+        for i in range(start, stop):
+            sums = _add_powers(sums, splat(1.0), load(x, i))
+            score += residuals[np.uint64(i)] * load(x, i)
+        for _ in range(picks):
+            totals = _add_moments(totals, sums, 1.0 / sums[0])
+    return score * sketch.share, totals[1], totals[2], totals[3], totals[4], totals[5]
+
+
+@inline
+def _tilt(x: Floats, present: Floats, coef: Lanes, gaps: bool, weights: Floats) -> None:
+    rate = coef * _LOG2_E
+    for i in range(len(x)):
+        weight = quick_exp2(rate * load(x, i))
+        store(weights, i, weight * load(present, i) if gaps else weight)
 
 
 @helper
@@ -165,9 +185,10 @@ def classify(
 
 @kernel
 def fit_alone(
-    source: Source, fits: GeneFits, sets: RiskSets, x: Floats, present: Floats, fit: bool
+    source: Source, fits: GeneFits, sets: RiskSets, sketch: Sketch, work: Floats, fit: bool
 ) -> None:
     """Fit each gene or, without ``fit``, take one Newton step from 0: the score test."""
+    x, present, weights = work[0], work[1], work[2]
     for first in range(0, source.genes, WIDTH):
         gather(source, first, sets.rows, x)
         span, count, status = standardize(x, present)
@@ -176,7 +197,14 @@ def fit_alone(
         coef = estimate = precision = splat(0.0)
         low, high = splat(-_LARGEST_COEF), splat(_LARGEST_COEF)
         for passes in range(_MAX_PASSES):
-            sums = _pass(sets, x, present, coef, passes > 0, gaps)
+            if passes:
+                _tilt(x, present, coef, gaps, weights)
+            rough = fit and not passes
+            sums = (
+                _sketch(sketch, x)
+                if rough
+                else _pass(sets, x, weights if passes else present, present, gaps)
+            )
             score, information, third, fourth, squares, raw = sums
             inverse = 1.0 / information
             step, skew, peak = score * inverse, third * inverse, (fourth - 3.0 * squares) * inverse
@@ -185,7 +213,7 @@ def fit_alone(
                 upper, lower = 1.0 + 0.5 * skew * step, 1.0 + step * (skew + peak * step * (1 / 6))
                 step *= where((upper > 0.0) & (lower > 0.25 * upper), upper / lower, 1.0)
                 bound = abs(step * step * step) * fourth * inverse * (1 / 12)
-                done &= (bound < _TOLERANCE) & (abs(step) < 0.25)
+                done &= (bound < _TOLERANCE) & (abs(step) < (0.0 if rough else 0.25))
                 information *= 1.0 + step * (skew + 0.5 * peak * step)
             estimate = where(done, coef + step, estimate)
             precision = where(done, information, precision)
@@ -194,9 +222,10 @@ def fit_alone(
                 status = classify(sets.groups, x, present, status, False, fit)
             if not (fit and any_lane(status == PENDING)):
                 break
-            low, high = where(score > 0.0, coef, low), where(score < 0.0, coef, high)
+            if not rough:
+                low, high = where(score > 0.0, coef, low), where(score < 0.0, coef, high)
             reach = 8.0 + abs(coef)
-            coef += minimum(maximum(step, -reach), reach)
+            coef += minimum(maximum(where(step == step, step, 0.0), -reach), reach)
             coef = where((low <= coef) & (coef <= high), coef, 0.5 * (low + high))
         status = where(status == PENDING, NOT_CONVERGED, status)
         write_fits(fits, first, estimate / span, 1.0 / (sqrt(precision) * span), count, status)
