@@ -20,7 +20,6 @@ from daskdr.kernels.simd import (
     WIDTH,
     Lanes,
     Mask,
-    all_lanes,
     any_lane,
     load,
     maximum,
@@ -85,10 +84,8 @@ def _add_moments(totals: tuple[Lanes, ...], sums: Five, inverse: Lanes) -> tuple
     )
 
 
-@inline
-def _moments(
-    sets: RiskSets, x: Floats, weights: Floats, present: Floats, gaps: bool
-) -> tuple[Lanes, ...]:
+@helper
+def _moments(sets: RiskSets, x: Floats, weights: Floats, present: Floats) -> tuple[Lanes, ...]:
     """The sums of ``_add_moments`` over the deaths, with the score in place of the means."""
     groups, zero = sets.groups, splat(0.0)
     empty = (zero, zero, zero, zero, zero)
@@ -99,31 +96,20 @@ def _moments(
             sums = empty
         for i in range(start, first):
             sums = _add_powers(sums, load(weights, i), load(x, i))
-        pool, deaths = empty, zero if gaps else splat(stop - first)
+        pool, deaths = empty, zero
         for i in range(first, stop):
             pool = _add_powers(pool, load(weights, i), load(x, i))
             observed += load(x, i)
-            if gaps:
-                deaths += load(present, i)
+            deaths += load(present, i)
         sums = _add_part(sums, splat(1.0), pool)
         left = sums
         fall = -1.0 / maximum(deaths, 1.0) if sets.efron else zero
         for _ in range(stop - first):
-            inverse = where(deaths > 0.0, 1.0 / left[0], 0.0) if gaps else 1.0 / left[0]
+            inverse = where(deaths > 0.0, 1.0 / left[0], 0.0)
             totals = _add_moments(totals, left, inverse)
             left = _add_part(left, fall, pool)
             deaths -= 1.0
     return observed - totals[0], totals[1], totals[2], totals[3], totals[4], totals[5]
-
-
-@helper
-def _pass(
-    sets: RiskSets, x: Floats, weights: Floats, present: Floats, gaps: bool
-) -> tuple[Lanes, ...]:
-    # Each call is inlined with its own constant, which leaves no test in the loops.
-    if gaps:
-        return _moments(sets, x, weights, present, gaps)
-    return _moments(sets, x, weights, present, gaps)
 
 
 @helper
@@ -142,14 +128,6 @@ def _sketch(sketch: Sketch, x: Floats) -> tuple[Lanes, ...]:
         for _ in range(picks):
             totals = _add_moments(totals, sums, 1.0 / sums[0])
     return score * sketch.share, totals[1], totals[2], totals[3], totals[4], totals[5]
-
-
-@inline
-def _tilt(x: Floats, present: Floats, coef: Lanes, gaps: bool, weights: Floats) -> None:
-    rate = coef * _LOG2_E
-    for i in range(len(x)):
-        weight = quick_exp2(rate * load(x, i))
-        store(weights, i, weight * load(present, i) if gaps else weight)
 
 
 @helper
@@ -193,18 +171,18 @@ def fit_alone(
         gather(source, first, sets.rows, x)
         span, count, status = standardize(x, present)
         status = where(status == OK, PENDING, status)
-        gaps = not all_lanes(count == len(x))
         coef = estimate = precision = splat(0.0)
         low, high = splat(-_LARGEST_COEF), splat(_LARGEST_COEF)
         for passes in range(_MAX_PASSES):
-            if passes:
-                _tilt(x, present, coef, gaps, weights)
             rough = fit and not passes
-            sums = (
-                _sketch(sketch, x)
-                if rough
-                else _pass(sets, x, weights if passes else present, present, gaps)
-            )
+            if rough:
+                sums = _sketch(sketch, x)
+            else:
+                if fit:
+                    rate = coef * _LOG2_E
+                    for i in range(len(x)):
+                        store(weights, i, quick_exp2(rate * load(x, i)) * load(present, i))
+                sums = _moments(sets, x, weights if fit else present, present)
             score, information, third, fourth, squares, raw = sums
             inverse = 1.0 / information
             step, skew, peak = score * inverse, third * inverse, (fourth - 3.0 * squares) * inverse
