@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+_MOST_ROWS = 40
+
 
 @click.command()
 @click.argument("cube")
@@ -116,7 +118,11 @@ def print_summary(cube: "xr.Dataset") -> None:
 
     table = cube.dr.ranking(k=headline_k(cube, metrics_of(cube)[0]))
     click.echo(cube_finding(cube) + "\n")
-    _print_compactly(table.drop(columns=["difference", "difference_low", "difference_high"]))
+    shown = table.drop(columns=["difference", "difference_low", "difference_high"])
+    if len(shown) > _MOST_ROWS and (leaders := shown["rank"] == 1).sum() > 1:
+        click.echo("The leader in each setting; daskdr query lists the rest.")
+        shown = shown[leaders].drop(columns=["rank", "tied_with_best"])
+    _print_compactly(shown)
     for note in cautions(cube, table):
         click.echo(note, err=True)
 

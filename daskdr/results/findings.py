@@ -37,7 +37,7 @@ def number(value: float) -> str:
     """
     if not np.isfinite(value):
         return "–"
-    return f"{value:.0f}" if 99.95 <= abs(value) < 1e6 or value == 0 else f"{value:#.3g}"
+    return f"{value:z.0f}" if 99.95 <= abs(value) < 1e6 or value == 0 else f"{value:#.3g}"
 
 
 def p_value(value: float) -> str:
@@ -105,7 +105,7 @@ def cube_finding(
     at_k = "" if panel.k_choice == TUNED else f", with {panel.k_caption}"
     return (
         f"{leader} ranks first by {metric_phrase(metric)} in {count} of {leads.total()} settings"
-        f"{at_k}, and is clearly ahead of every other method in {clear_leads[leader]}."
+        f"{at_k}, and is clearly ahead of every other method in {clear_leads[leader] or 'none'}."
         + (f" Also first: {runners_up}." if others else "")
     )
 

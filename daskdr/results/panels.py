@@ -14,6 +14,7 @@ from daskdr.errors import DaskdrError, unknown
 from daskdr.kernels.metrics import METRICS
 from daskdr.kernels.status import Status
 from daskdr.results.uncertainty import Floats, as_gain, best_first
+from daskdr.storage import stored_array
 
 Names = str | Sequence[str] | None
 KChoice = str | int | None
@@ -183,9 +184,14 @@ def _setting_panels(
             yield panel(FIXED, k, at_k)
 
 
-def _read(cube: xr.Dataset, name: str, place: dict[str, int]) -> Floats:
+def _read(cube: xr.Dataset, name: str, place: dict[Any, int]) -> Floats:
     """One setting of a variable as ``(k, method, within, unit)``; NaN where it is not finite."""
-    cells = cube.variables[name].isel(place, missing_dims="ignore").compute()
+    cells = cube.variables[name]
+    if stored := stored_array(cells.data):  # thousands of small chunks are quicker without Dask
+        key = [slice(place[d], place[d] + 1) if d in place else slice(None) for d in cells.dims]
+        cells = xr.Variable(cells.dims, stored[tuple(key)])
+    else:
+        cells = cells.isel(place, missing_dims="ignore").compute()
     units = ["replicate"] if cube.attrs["source"] == "design" else ["replicate", "fold"]
     within = [dim for dim in cells.dims if dim not in ("k", "method", *units)]
     cells = cells.set_dims(["k", "method", *within, *units])

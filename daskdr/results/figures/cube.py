@@ -31,6 +31,7 @@ from daskdr.results.panels import KChoice, Panel, labels, metrics_of, panels, sw
 
 MEANS, DIFFERENCES = "Means and 95% intervals", "Paired differences and 95% intervals"
 _DIRECTIONS = {"higher": "higher is better", "lower": "lower is better", "one": "1 is ideal"}
+_ROOMY = {"zero": False, "nice": False, "padding": 14}
 _BOUNDS = {"low": "95% CI from", "high": "to", "cells": "cells"}
 
 
@@ -38,7 +39,7 @@ def methods_chart(metric: str) -> Spec:
     """Each method's mean and interval, best first."""
     tied, worse = "cannot be told from the best", "clearly worse"
     return _intervals(
-        quantity("mean", _axis_title(metric), scale={"zero": False}),
+        quantity("mean", _axis_title(metric), scale=_ROOMY),
         label="datum.method",
         tone=f"datum.tied_with_best ? '{tied}' : '{worse}'",
         tones={tied: (BLUE, "circle"), worse: (GREY, "square")},
@@ -48,7 +49,7 @@ def methods_chart(metric: str) -> Spec:
 def differences_chart(metric: str) -> Spec:
     """Each method's paired difference from a reference."""
     chart = _intervals(
-        quantity("difference", f"Difference in {metric_phrase(metric)}"),
+        quantity("difference", f"Difference in {metric_phrase(metric)}", scale=_ROOMY),
         label="datum.method + ' − ' + datum.reference",
         tone="datum.verdict",
         tones={

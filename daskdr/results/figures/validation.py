@@ -45,7 +45,7 @@ def plot_kaplan_meier(validation: xr.Dataset) -> Spec:
     step, on_curve = {"interpolate": "step-after"}, "isValid(datum.km_survival)"
     line, in_table = quantity("line", scale=None, axis=None), "isValid(datum.at_risk)"
     tooltip = hover("group", km_time="time", km_survival="survival", km_low="from", km_high="to")
-    names = {"align": "right", "x": -16, "color": INK}
+    names = {"align": "right", "x": -22, "color": INK}
     heading = {"text": "Number at risk", "align": "left", "x": -40, "y": _TABLE_TOP - _TABLE_STEP}
     chart = layers(
         mark(

@@ -117,7 +117,7 @@ function showRanking(rows, tuned) {
   const isName = (column) => column === 1 || column === 6;
   const line = (row) => {
     const total = row.cells + row.failed + row.pending;
-    const standing = row.tied_with_best ? "tied" : "worse";
+    const standing = row.tied_with_best ? "unclear" : "worse";
     const cells = [
       row.rank ?? "–",
       row.method,

@@ -71,7 +71,7 @@ def _model_table(validation: xr.Dataset) -> Table:
         tests = [p_value(float(row[name])).removeprefix("= ") for name in ("wald_p", "ph_p")]
         rows.append([str(term), *_estimate(row, "hazard_ratio"), *tests])
     header = ["Term", "Hazard ratio", "95% CI", "p", "Proportional hazards p"]
-    return Table("Cox model on this cohort (the score is per standard deviation)", header, rows)
+    return Table("Cox model on this cohort", header, rows)
 
 
 def _paragraph(validation: xr.Dataset, metrics: list[str]) -> str:
