@@ -56,7 +56,7 @@ def demo(
 
     genes = daskdr.screen(store, out=screen, overwrite=True)
     _section(describe(genes))
-    print_genes(genes.isel(gene=genes["rank"].values.argsort()[:10]).drop_vars(["n", "status"]))
+    print_genes(genes.isel(gene=genes["rank"].values.argsort()[:10]).drop_vars("n"))
 
     _section("Comparing methods on held-out samples: 3 folds, 4 times, with K chosen inside each.")
     with connect(workers=workers or (None if scheduler else 2), scheduler=scheduler):
