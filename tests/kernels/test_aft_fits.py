@@ -124,7 +124,9 @@ def test_strata_that_cannot_be_fitted_are_left_out(model):
 
 def test_a_reference_level_without_events_spoils_nothing(model):
     outcome = outcome_of("spared")
-    flipped = replace(outcome, covariates=1 - outcome.covariates * [-1, 1])
+    treated, others = np.array(R["treated"]), 1 - outcome.covariates[:, 1]
+    outcome = replace(outcome, covariates=np.column_stack([treated * others, 1 - others]))
+    flipped = replace(outcome, covariates=np.column_stack([treated, 1 - treated]) * others[:, None])
     assert_close(AftGenes(flipped, model)(GENES), *AftGenes(outcome, model)(GENES)[:2])
     spans, kept = np.array([[0, 3]]), np.flatnonzero(np.equal(R["spared"], 0))
     fits = fit_aft(flipped, model, COMPONENTS, spans)

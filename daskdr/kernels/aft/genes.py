@@ -78,9 +78,7 @@ def _climb(
     gene = len(space.columns) - 1
     status, likelihood = maximize(law, space, start, gene + 1, gene, limit, status)
     coef = load(space.points, (TRIAL, 2 * len(space.bounds) + gene))
-    variance = load(space.matrix, (gene, gene))
-    status = where((status == OK) & ~(variance > 0.0), NO_FINITE_ESTIMATE, status)
-    return coef, variance, status, likelihood
+    return coef, load(space.matrix, (gene, gene)), status, likelihood
 
 
 @kernel

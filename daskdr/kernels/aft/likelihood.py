@@ -9,6 +9,8 @@ steps from afar. Strata have their own a and t but share b, so there z becomes
 eliminated in closed form, which keeps the cost linear in the number of strata.
 """
 
+import numpy as np
+
 from daskdr.kernels.aft.laws import RESIDUAL, SLOPE, WEIGHT, Law, evaluate
 from daskdr.kernels.aft.problem import BATCH, TRIAL, Workspace
 from daskdr.kernels.elementary import log
@@ -114,7 +116,7 @@ def _sum_products(space: Workspace, size: int, first: int, count: int, tau: Lane
 
 
 @helper
-def sweep(law: Law, space: Workspace, size: int, damping: Lanes, unweighted: bool) -> Lanes:
+def sweep(law: Law, space: Workspace, size: int, damping: Lanes, unweighted: np.bool_) -> Lanes:
     """The log likelihood at the trial point, on the first ``size`` columns.
 
     It fills ``space.sums`` and ``space.matrix``, and leaves the errors' own share of the likelihood
@@ -153,7 +155,7 @@ def sweep(law: Law, space: Workspace, size: int, damping: Lanes, unweighted: boo
 
 
 @helper
-def newton_step(space: Workspace, size: int, free_scale: bool, ridge: float) -> tuple[Lanes, Mask]:
+def newton_step(space: Workspace, size: int, free_scale: bool, ridge: Lanes) -> tuple[Lanes, Mask]:
     """Solve the system that ``sweep`` left, its diagonal raised by the share ``ridge``.
 
     The step in b is left in ``space.vector``, and each stratum's steps in a and t replace its sums

@@ -7,9 +7,9 @@ the manner of Levenberg and Marquardt. Damping fades as steps succeed, and a fit
 
 A fit has converged when Newton's decrement is below 1e-9, so that the last step, which is still
 taken, is under 4e-5 standard errors, and when the watched coefficients have stopped moving. There
-is no finite estimate if they keep moving though the likelihood is flat, or if a scale shrinks to a
-millionth of the spread of the log times. Covariates are not watched: a level without events sends
-its own coefficient towards infinity, and the other estimates converge to their limits.
+is no finite estimate if they keep moving or lose all information where the likelihood is flat, or
+if a scale shrinks to a millionth of the spread of the log times. Covariates are not watched: a
+level without events sends its own coefficient towards infinity, and the others reach their limits.
 
 Under Student's law and the mixture, the likelihood may have several peaks, above all with few
 events for each parameter. Like R, the iterations find a local one, and not always the same.
@@ -140,16 +140,17 @@ def _accept(space: Workspace, size: int, accepted: Mask, stepping: Mask) -> Lane
 
 
 @inline
-def _inspect(space: Workspace, size: int, watched: int) -> tuple[Mask, Lanes]:
-    """The lanes whose watched coefficients still move, and the largest inverse scale."""
+def _inspect(space: Workspace, size: int, watched: int) -> tuple[Mask, Mask, Lanes]:
+    """Where a watched coefficient still moves, where one has no information, and the largest τ."""
     points, offset = space.points, 2 * len(space.bounds)
-    moving, tau = splat(0.0) > 0.0, splat(0.0)
+    moving, lost, tau = splat(0.0) > 0.0, splat(0.0) > 0.0, splat(0.0)
     for j in range(1, offset, 2):
         tau = maximum(tau, load(points, (TRIAL, j)))
     for j in range(watched, size):
         coef = load(points, (TRIAL, offset + j))
         moving |= tau * abs(load(space.vector, j)) > _SETTLED * (1.0 + 0.01 * tau * abs(coef))
-    return moving, tau
+        lost |= (load(space.usable, j) > 0.0) & ~(load(space.matrix, (j, j)) > 0.0)
+    return moving, lost, tau
 
 
 @helper
@@ -160,7 +161,7 @@ def find_usable(law: Law, space: Workspace, size: int) -> None:
     for j in range(size):
         store(space.usable, j, 1.0)
     sweep(law, space, size, splat(0.0), np.bool_(True))
-    newton_step(space, size, law.free_scale, -_COLLINEAR)
+    newton_step(space, size, law.free_scale, splat(-_COLLINEAR))
     for j in range(size):
         store(space.usable, j, where(load(space.matrix, (j, j)) > 0.0, 1.0, 0.0))
 
@@ -180,13 +181,15 @@ def maximize(
         store(points, (STEP, j), 0.0)
     active = status == OK
     status = where(active, _NOT_CONVERGED, status)
-    best, promise, room = splat(-np.inf), splat(0.0), splat(0.0)
+    best, promise, room = splat(-np.inf), splat(np.inf), splat(0.0)
     length = last_length = damping = level = flat_rounds = splat(0.0)
     for _ in range(_ROUNDS):
         _move(space, size, length)
         likelihood = sweep(law, space, size, damping, np.bool_(False))
-        decrement, indefinite = newton_step(space, size, law.free_scale, 2 * ALIASED)
-        moving, tau = _inspect(space, size, watched)
+        # Far from the peak, a direction without information must show as a huge step, not vanish.
+        ridge = where(promise < _NEAR, 0.0, 2 * ALIASED)
+        decrement, indefinite = newton_step(space, size, law.free_scale, ridge)
+        moving, lost, tau = _inspect(space, size, watched)
         accepted = active & (likelihood >= best - 1e-11 * room)
         room = where(accepted, n + abs(load(space.total, 0)), room)  # about the most left to gain
         stepping = accepted & ~indefinite & (decrement < 4.0 * room)
@@ -196,7 +199,7 @@ def maximize(
         flat_rounds = where(flat, flat_rounds + 1.0, flat_rounds)
         # The standard errors miss the last step, by about the ratio of the last two decrements.
         converged = flat & ~moving & ((decrement < _SETTLED * promise) | (flat_rounds > 1.0))
-        diverged = accepted & ((flat_rounds > _FLAT_ROUNDS) | (tau > limit))
+        diverged = accepted & ((flat_rounds > _FLAT_ROUNDS) | (flat & lost) | (tau > limit))
         status = where(diverged, NO_FINITE_ESTIMATE, where(converged, OK, status))
         last_length = where(converged, 1.0, last_length)
         best = where(accepted, likelihood, best)
@@ -214,7 +217,7 @@ def maximize(
         damping = where(active & damped, level, 0.0)
         length = where(stepping, safe_length, where(accepted, 0.0, shorter))
         length = where(active, length, 0.0)
-        promise = where(stepping, decrement, promise)
+        promise = where(stepping & active, decrement, promise)
     _move(space, size, last_length)
     return status, best
 

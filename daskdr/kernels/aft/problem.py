@@ -27,7 +27,7 @@ class Standard(NamedTuple):
 
 def standard(predictors: Floats, event: Flags) -> Standard:
     """Standardise the rows of ``predictors``. A constant row becomes all 0."""
-    centre = predictors @ (event / max(np.count_nonzero(event), 1))
+    centre = predictors @ (event / max(int(event.sum()), 1))
     span = np.ptp(predictors, axis=1)
     span[span == 0] = np.inf
     return Standard((predictors - centre[:, None]) / span[:, None], centre, span)

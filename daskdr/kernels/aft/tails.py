@@ -7,6 +7,7 @@ rate of decay, it is a quickly converging series in (z − c) / (z + c), which m
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.chebyshev import cheb2poly, chebinterpolate
@@ -32,7 +33,7 @@ def _integral(integrand: Callable[[Floats], Floats]) -> Floats:
 
 
 def _series(function: Callable[[Floats], Floats], terms: int) -> Floats:
-    def mapped(w: Floats) -> Floats:
+    def mapped(w: Floats) -> Any:
         return function((_CENTRE * (1 + w) / (1 - w))[:, None])
 
     return cheb2poly(chebinterpolate(mapped, terms - 1))
