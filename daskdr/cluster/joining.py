@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS = 10
 _CLOSE_SECONDS = 3
+_LEAST_WORKER_BYTES = 500_000_000
 _LOOPBACK = "127.0.0.1"
 _LOCAL_SETTINGS = {
     "distributed.scheduler.http.routes": [],
@@ -99,9 +101,14 @@ def _close(client: "Client") -> None:
 def _start(workers: int, stack: ExitStack) -> "Client":
     import dask
     from distributed import Client, LocalCluster
+    from distributed.system import MEMORY_LIMIT
 
-    if workers < 1:
-        raise DaskdrError(f"workers must be at least 1, and is {workers}.")
+    most = max(MEMORY_LIMIT // _LEAST_WORKER_BYTES, 1)
+    if not 1 <= workers <= most:
+        raise DaskdrError(
+            f"Cannot start {workers} workers. Ask for at least 1, and at most the {most} that "
+            "this machine's memory holds."
+        )
     if getattr(multiprocessing.current_process(), "_inheriting", False):
         os._exit(1)  # a worker that is importing an unguarded script: its parent explains
     stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
@@ -122,7 +129,15 @@ def _start(workers: int, stack: ExitStack) -> "Client":
         ) from None
     stack.callback(cluster.close)
     stack.callback(_stop_workers, cluster)
-    return Client(cluster)
+    client = Client(cluster)
+    client.run(_import_libraries, wait=False)
+    return client
+
+
+async def _import_libraries() -> None:
+    """Run on each new worker, while the client is still importing them too."""
+    for name in ("numba", "xarray", "dask.array"):
+        import_module(name)
 
 
 def _stop_workers(cluster: "LocalCluster") -> None:

@@ -95,6 +95,8 @@ def ask(client: "Client", request: Callable[[], Awaitable[T]]) -> T:
                 notice(f"The cluster has not answered for {waited:.0f} seconds. Still trying.")
                 said = True
         return answer.result()
+    except OSError:
+        raise _lost(client) from None
     finally:
         answer.cancel()
 

@@ -62,8 +62,8 @@ class StoredArray:
         if len(pieces) == 1:
             return self._piece(pieces[0])
         values = np.empty(shape, self.dtype)
-        for piece in pieces:
-            values[tuple(target for _, _, target in piece)] = self._piece(piece)
+        for piece, part in zip(pieces, self.folder.each(self._piece, pieces), strict=True):
+            values[tuple(target for _, _, target in piece)] = part
         return values
 
     def _piece(self, piece: tuple[tuple[int, slice, slice], ...]) -> np.ndarray:

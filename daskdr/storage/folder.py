@@ -5,16 +5,20 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from daskdr.errors import DaskdrError
 
 Url = str | os.PathLike[str]
+S = TypeVar("S")
+T = TypeVar("T")
 
+_REQUESTS = 16
 _USER = re.compile(r"(?<=://)[^\s]*@")
 _QUERY = re.compile(r"(://[^\s?]*\?)[^\s'\"]+")
 
@@ -85,7 +89,11 @@ class Folder:
         return None
 
     def read_all(self, keys: Iterable[str], last: int | None = None) -> list[bytes | None]:
-        return [self.read(key, last) for key in keys]
+        return list(self.each(lambda key: self.read(key, last), keys))
+
+    def each(self, function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
+        """Map a function that reads files. Over a network, many requests go at once."""
+        yield from map(function, items)
 
     def write(self, files: Mapping[str, bytes]) -> None:
         """Write files in any order. Each appears whole or not at all."""
@@ -168,11 +176,9 @@ class RemoteFolder(Folder):
             return filesystem.cat_file(path, start=last and -last)
         return None
 
-    def read_all(self, keys: Iterable[str], last: int | None = None) -> list[bytes | None]:
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(16) as pool:
-            return list(pool.map(lambda key: self.read(key, last), keys))
+    def each(self, function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
+        with ThreadPoolExecutor(_REQUESTS) as pool:
+            yield from pool.map(function, items)
 
     def write(self, files: Mapping[str, bytes]) -> None:
         with self.explained("write"):

@@ -12,6 +12,7 @@ import xarray as xr
 
 from daskdr.errors import DaskdrError
 from daskdr.notices import notice
+from daskdr.progress import progress
 from daskdr.storage.datasets import describe, root_metadata, storable
 from daskdr.storage.folder import DamagedStoreError, Folder, Url
 from daskdr.storage.layout import Index, Layout, checksum_of, is_intact
@@ -138,13 +139,19 @@ class Ledger:
 
     def _forget_damaged(self, records: Records) -> None:
         arrays = [BlockArray(records, layout) for layout in self.layouts.values()]
-        lost = set()
-        for block in records.done:
+
+        def is_damaged(block: Index) -> bool:
             try:
                 for array in arrays:
                     array.chunk(self._index(array.layout, block))
             except DamagedStoreError:
-                lost.add(block)
+                return True
+            finally:
+                bar.advance()
+            return False
+
+        with progress("Checking finished work", len(records.done)) as bar:
+            lost = set(itertools.compress(records.done, self.folder.each(is_damaged, records.done)))
         if not lost:
             return
         notice(f"{self.folder.name} has {len(lost)} damaged block(s), which will be done again.")

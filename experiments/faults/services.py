@@ -87,7 +87,7 @@ def s3_server(folder: Path, host: str = "127.0.0.1") -> Iterator[dict[str, str]]
     command = [
         *("weed", "server", "-s3", "-s3.config=users.json", "-dir=.", "-master.telemetry=false"),
         *(f"-ip={host}", f"-ip.bind={host}", f"-s3.ip.bind={host}", "-s3.port.iceberg=0"),
-        *("-master.volumeSizeLimitMB=64", "-master.electionTimeout=1s", "-volume.max=32"),
+        *("-master.volumeSizeLimitMB=64", "-volume.max=32"),
         *(f"{name}={port}" for name, port in ports.items()),
     ]
     environment = {

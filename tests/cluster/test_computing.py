@@ -147,6 +147,7 @@ def test_a_scheduler_file_is_joined(client, tmp_path):
     [
         ({"workers": 1, "scheduler": "127.0.0.1:1"}, "not both"),
         ({"workers": 0}, "at least 1"),
+        ({"workers": 10**6}, "memory holds"),
         ({"scheduler": "absent.json"}, "neither a scheduler's address nor a scheduler file"),
         ({"scheduler": "tls://127.0.0.1:1"}, "needs a TLS certificate, and none is set"),
         ({"scheduler": "nonsense://127.0.0.1:1"}, "Cannot join"),
