@@ -4,7 +4,7 @@ import base64
 import io
 import json
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -69,8 +69,18 @@ def resumable(
             yield run_scan
             return
         ledger = _open_ledger(url, shape, identity, overwrite)
-        yield _Checkpoint(url, ledger, parts).run
-    remove_store(url)
+        try:
+            yield _Checkpoint(url, ledger, parts).run
+        except BaseException:
+            with suppress(DaskdrError):  # the first failure is the one to report
+                if not _parts_done(url):
+                    remove_store(url)
+            raise
+        remove_store(url)
+
+
+def _parts_done(url: str) -> int:
+    return open_dataset(url, kind=_KIND)["summary"].size - unfinished(url)
 
 
 def _data_token(cohort: xr.Dataset) -> str:
@@ -88,7 +98,7 @@ def _open_ledger(url: str, shape: tuple[int, int], identity: Mapping, overwrite:
     template = xr.Dataset({"summary": blank(("pass", "part"), shape, "")}, attrs={"screen": text})
     if store_kind(url) is not None:
         old = open_dataset(url, kind=_KIND)
-        before, done = json.loads(old.attrs["screen"]), old["summary"].size - unfinished(url)
+        before, done = json.loads(old.attrs["screen"]), _parts_done(url)
         changed = [name for name, value in json.loads(text).items() if before.get(name) != value]
         if not changed:
             notice(f"Resuming the screen: {done} of {old['summary'].size} parts are done.")

@@ -4,6 +4,7 @@ import xarray as xr
 
 import daskdr
 from daskdr.screening import resume, tasks
+from daskdr.storage import run_lock
 
 
 class Interruptions:
@@ -57,3 +58,15 @@ def test_other_settings_or_data_are_refused_by_name(cohort, tmp_path, work):
         daskdr.screen(chunked.assign(expression=chunked.expression * 2), out=out)
     daskdr.screen(chunked, ties="breslow", out=out, overwrite=True)
     assert work.calls == 3
+
+
+def test_a_run_that_finished_nothing_leaves_nothing(cohort, tmp_path, work):
+    work.stop(1, cohort.chunk(gene=100), out=tmp_path / "genes.tsv")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_second_run_is_refused_and_removes_nothing(cohort, tmp_path, work):
+    with run_lock(tmp_path / "genes.tsv.partial"):
+        with pytest.raises(daskdr.DaskdrError, match="Another run"):
+            daskdr.screen(cohort.chunk(gene=100), out=tmp_path / "genes.tsv")
+        assert (tmp_path / "genes.tsv.partial").exists()
