@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from daskdr.cluster import compute
 from daskdr.cohort import Coding, CohortLike, as_cohort, gene_ids
 from daskdr.errors import DaskdrError
 from daskdr.kernels.metrics import AftCurves, CoxCurves, Curves
@@ -44,8 +45,6 @@ class Signature:
 
     def __init__(self, kept: xr.Dataset) -> None:
         # ``kept`` is what is stored. Along ``fit`` come the signature and then its clinical model.
-        from daskdr.cluster import compute
-
         few = kept.sizes["gene"] <= _MOST_IDS_IN_MEMORY
         lazy = [n for n, v in kept.variables.items() if v.chunks and (few or n != "gene_id")]
         self._kept = kept.copy()
