@@ -62,11 +62,9 @@ def other_shapes(cells: int) -> None:
     for name, shape in shapes.items():
         row(name, our_cost(shape, "weibull") / len(shape[1]) * 1e3, "ns a cell")
     table = {f"c{j}": rng.normal(size=240) for j in range(5)} | {"site": rng.integers(8, size=240)}
-    for name, settings in {
-        "5 covariates": {"adjust": list(table)[:5]},
-        "8 strata": {"strata": "site"},
-    }.items():
-        row(name, our_cost(data, "weibull", table, **settings) / 240 * 1e3, "ns a cell")
+    adjusted = our_cost(data, "weibull", table, adjust=list(table)[:5])
+    row("5 covariates", adjusted / 240 * 1e3, "ns a cell")
+    row("8 strata", our_cost(data, "weibull", table, strata="site") / 240 * 1e3, "ns a cell")
 
 
 def second_stage() -> None:

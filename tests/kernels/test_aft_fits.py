@@ -122,6 +122,15 @@ def test_strata_that_cannot_be_fitted_are_left_out(model):
     assert_close(AftGenes(replace(outcome, strata=strata), model)(GENES[:6]), *expected[:2])
 
 
+def test_a_stratum_that_the_covariates_fit_exactly_leaves_no_estimate():
+    outcome = outcome_of("plain")
+    pair = np.flatnonzero(EVENT)[:2]
+    covariate, strata = np.zeros((N, 1)), np.zeros(N, np.int64)
+    covariate[pair[0]], strata[pair] = 1, 1
+    fits = AftGenes(Outcome(outcome.time, EVENT, covariate, strata), Model("weibull"))(GENES)
+    assert (fits.status == Status.NO_FINITE_ESTIMATE).all()
+
+
 def test_a_reference_level_without_events_spoils_nothing(model):
     outcome = outcome_of("spared")
     treated, others = np.array(R["treated"]), 1 - outcome.covariates[:, 1]

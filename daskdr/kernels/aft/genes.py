@@ -97,18 +97,18 @@ def _fit_genes(
     for i in range(n):
         store(x, i, 0.0)
         store(space.log_time, i, log_time[i])
-    outcome_status, limit = fit_null(law, space, size)
+    null_status, limit = fit_null(law, space, size)
     had_gaps = False
     for first in range(0, source.genes, WIDTH):
         gather(source, first, rows, x)
         span, count, status = standardize(x, present)
+        status = where(status == OK, null_status, status)
         has_gaps = any_lane(count < n)
         if has_gaps or had_gaps:
             for i in range(n):
                 store(space.log_time, i, where(load(present, i) > 0.0, log_time[i], np.nan))
-            outcome_status = count_events(space, law.free_scale)
+            status = where(status == OK, count_events(space, law.free_scale), status)
         had_gaps = has_gaps
-        status = where(status == OK, outcome_status, status)
         separating = _centre_on_events(x, present, space.bounds)
         if size > 1 or strata > 1:
             find_usable(law, space, size)
@@ -132,7 +132,8 @@ class AftGenes:
     The fits are those of R's ``survreg``: the covariates are estimated anew for each gene, a gene
     is fitted on the samples that have it, and standard errors come from the observed information.
     Each stratum has its own intercept and scale, as in ``~ gene + factor(s) + strata(s)``. A
-    stratum that cannot estimate them, for want of events, is left out.
+    stratum that cannot estimate them, for want of events, is left out. One with only two or three
+    events may let its scale shrink to 0, and then no gene has an estimate.
 
     Parameters
     ----------

@@ -226,12 +226,12 @@ def maximize(
 def fit_null(law: Law, space: Workspace, size: int) -> tuple[Lanes, Lanes]:
     """Make the fit to the covariates the start of later fits. The last column must be all 0.
 
-    Returns the status of the outcomes, and the largest inverse scale to allow.
+    Returns its status, which the later fits inherit, and the largest inverse scale to allow.
     """
     status = count_events(space, law.free_scale)
     limit = start_from_moments(space, law.free_scale)
     find_usable(law, space, size)
-    maximize(law, space, space.points[START], size, size, limit, status)
+    status, _ = maximize(law, space, space.points[START], size, size, limit, status)
     for j in range(2 * len(space.bounds) + size):
         store(space.points, (START, j), load(space.points, (TRIAL, j)))
     return status, limit

@@ -31,7 +31,7 @@ def _fit_models(
     statuses: Codes,
 ) -> None:
     columns, start, n = space.columns, space.points[START], components.shape[1]
-    outcome_status, limit = fit_null(law, space, covariates + 1)
+    null_status, limit = fit_null(law, space, covariates + 1)
     for first in range(0, len(queue), WIDTH):
         lanes = min(WIDTH, len(queue) - first)
         longest = queue[first + lanes - 1]
@@ -46,7 +46,7 @@ def _fit_models(
                     for i in range(n):
                         columns[j, i, k] = components[row, i]
         find_usable(law, space, size)
-        status, _ = maximize(law, space, start, size, covariates, limit, outcome_status)
+        status, _ = maximize(law, space, start, size, covariates, limit, null_status)
         inverse_diagonal(space.matrix, size, space.vector)
         for k in range(lanes):
             model = queue[first + k]
