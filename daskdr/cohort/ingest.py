@@ -111,7 +111,7 @@ def ingest(
     _check_choice("decimal", decimal, (".", ","))
     _check_choice("transform", transform, TRANSFORMS)
     _check_choice("collapse", collapse, COLLAPSES)
-    _check_choice("dtype", dtype and np.dtype(dtype).name, ("float32", "float64"))
+    _check_choice("dtype", dtype and getattr(dtype, "__name__", str(dtype)), ("float32", "float64"))
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
     if separator is not None and (len(separator) != 1 or separator in '"\n\r'):
         raise DaskdrError(f"The separator must be one character, or tab, not {separator!r}.")

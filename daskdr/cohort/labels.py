@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -65,8 +66,9 @@ def labels(values: Any) -> Texts:
 
 
 def texts(values: Any) -> Texts:
-    """Values as text, with every marker of a missing value made empty."""
-    return np.array(["" if is_missing(text) else text for text in map(label, values)], dtype=object)
+    """Values as text: empty where they are missing, and equal where they look the same."""
+    found = (normalize("NFC", label(value)).replace("\xa0", " ") for value in values)
+    return np.array(["" if is_missing(text) else text for text in found], dtype=object)
 
 
 def numbers(values: Texts) -> NDArray[np.float64]:

@@ -47,7 +47,7 @@ def _id_columns(table: pd.DataFrame, chosen: str | None) -> list[str]:
 
 
 def _is_distinct_text(column: pd.Series) -> bool:
-    return 2 * column.nunique() > len(column) and not any(map(is_number, labels(column[:20])))
+    return 10 * column.nunique() > len(column) and not any(map(is_number, labels(column[:20])))
 
 
 def sample_test(sheets: Sequence[Sheet], sample_column: str | None) -> Callable[[Texts], Flags]:
@@ -191,11 +191,13 @@ def _with_numbers(table: pd.DataFrame, source: str, decimal: str | None) -> pd.D
     for name, column in numeric.items():
         numerals = infer_numerals(list(column), decimal)
         values = {cell: numerals.number(cell) for cell in column}
-        if doubtful := [cell for cell, value in values.items() if value is None]:
+        doubtful = [cell for cell, value in values.items() if value is None]
+        if not doubtful:
+            table[name] = np.array([values[cell] for cell in column], np.float64)
+        elif not numerals.decimal:
             raise DaskdrError(
                 f"In {source}, the column {name!r} holds {doubtful[0]!r}, {complaint(doubtful[0])}"
             )
-        table[name] = np.array([values[cell] for cell in column], np.float64)
     return table
 
 

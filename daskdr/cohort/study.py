@@ -71,9 +71,9 @@ def study_outcome(
         matrix = coding.matrix(cohort[adjust].isel(sample=samples))
     codes = _strata_codes(cohort, strata, samples)
     check_independent(matrix, coding.names, codes)
-    if coding.references:
-        levels = ", ".join(f"{name} = {level}" for name, level in coding.references.items())
-        notice(f"Reference levels: {levels}.")
+    for column, levels in coding.terms:
+        if levels:
+            notice(f"The reference level of {column} is {levels[0]}, for {listing(levels[1:])}.")
     outcome = Outcome(tie_times(time[samples]), event[samples], matrix, codes)
     return StudyOutcome(outcome, samples, coding)
 

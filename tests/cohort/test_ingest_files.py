@@ -58,6 +58,12 @@ def test_any_saving_gives_the_same_cohort(study, saving):
     study.check(study.ingest(save(study.matrix.T.rename_axis("sample"))))
 
 
+def test_tcga_s_second_header_row(study):
+    second = "\ngene_id" + ",normalized_count" * 6 + "\n"
+    text = study.matrix.rename_axis("Hybridization REF").to_csv()
+    study.check(study.ingest(text.replace("\n", second, 1)))
+
+
 def test_names_may_differ_in_case_and_spaces(study):
     clinical = study.clinical.rename(columns={"time": " OS Months ", "event": "Os_Status"})
     study.check(study.ingest(clinical=clinical, time="os_months", event="OS_STATUS"))
@@ -196,6 +202,7 @@ DAMAGE = {
     "long row": (lambda text: text.replace("MYC,", "MYC,1,"), "'MYC' has 8 cells"),
     "header lost a name": (lambda text: text.replace("P-2,", ""), "one name short"),
     "no header": (lambda text: text.partition("\n")[2], "no header"),
+    "no gene ids": (lambda text: re.sub(r"(?m)^\w+,", "", text), "no column of gene ids"),
     "header only": (lambda text: text.partition("\n")[0], "no rows"),
     "empty": (lambda text: "", "empty"),
     "open quote": (lambda text: text.replace("MYC", '"MYC'), "quote"),

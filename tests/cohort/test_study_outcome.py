@@ -23,7 +23,12 @@ def test_dummies_against_a_reference_that_is_shown(caplog):
     outcome, _, coding = study_outcome(cohort_with(age=AGE, stage=STAGE), adjust=["Age", "stage"])
     assert coding.names == ["age", "stage=II", "stage=III"] and coding.columns == ["age", "stage"]
     np.testing.assert_array_equal(outcome.covariates.T, [AGE, STAGE == "II", STAGE == "III"])
-    assert "stage = I." in caplog.text
+    assert "reference level of stage is I, for II, III." in caplog.text
+
+
+def test_levels_that_look_the_same_are_one():
+    site = ["Saint\xa0Rémi", " Saint Re\u0301mi", "Lyon"] * 10
+    assert study_outcome(cohort_with(site=site), adjust="site").coding.names == ["site=Saint Rémi"]
 
 
 def test_the_reference_can_be_chosen():

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from daskdr.cohort.labels import is_missing
+from daskdr.cohort.labels import is_missing, plain_name
 from daskdr.cohort.readers.numerals import is_number
 from daskdr.cohort.readers.records import cell_text, records
 from daskdr.errors import DaskdrError
@@ -20,7 +20,7 @@ Row = list[str]
 class Header(NamedTuple):
     """Where a table starts, and a name for each cell of its rows."""
 
-    position: int
+    position: int  # of its last row
     names: Row
     is_short: bool = False  # R's way: no name for the first column
 
@@ -91,12 +91,13 @@ def find_header(rows: Sequence[Row], name: str) -> Header:
             if is_comment and len(row) != width:
                 continue
         names = [names[0].lstrip("# "), *names[1:]]
-        if is_short and used[-1] < width - 1 and row[-1] and not _alike(row):
+        if is_short and used[-1] < width - 1 and row[-1] and not alike(row[0], row[-1]):
             return Header(position, [*row, ""])  # only the data rows end in a separator
         while len(names) > width and not names[-1]:
             names.pop()
         _check_names(names, name)
-        return Header(position, names, is_short)
+        has_subtitle = any(map(_is_subtitle, rows[position + 1 : position + 2]))
+        return Header(position + has_subtitle, names, is_short)
     raise DaskdrError(f"{name} has no header row that names its columns. Add one.")
 
 
@@ -105,9 +106,15 @@ def _is_words(row: Row) -> bool:
     return bool(cells) and not any(is_number(cell) or is_missing(cell) for cell in cells)
 
 
-def _alike(names: Row) -> bool:
-    """Whether the first name is of a kind with the next, as in S1 and S2."""
-    return len(names) > 1 and re.sub(r"\d+", "0", names[0]) == re.sub(r"\d+", "0", names[1])
+def _is_subtitle(row: Row) -> bool:
+    """A second header row, such as TCGA's: gene_id, and then normalized_count for every sample."""
+    starts = plain_name(row[0]) in ("", "geneid", "compositeelementref")
+    return starts and len(row) > 2 and len(set(row[1:])) == 1 and _is_words(row)
+
+
+def alike(name: str, other: str) -> bool:
+    """Whether two names are of a kind, as S1 and S2 are."""
+    return re.sub(r"\d+", "0", name) == re.sub(r"\d+", "0", other)
 
 
 def _check_names(names: Row, name: str) -> None:

@@ -7,7 +7,9 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from daskdr.cohort.columns import PATIENT, SAMPLE
 from daskdr.cohort.labels import Texts, find_name, is_missing, plain_name
+from daskdr.cohort.readers.header import alike
 from daskdr.cohort.readers.numerals import is_number
 from daskdr.cohort.readers.source import Reading, Rows, Source, Table
 from daskdr.cohort.readers.spool import transposed
@@ -24,7 +26,7 @@ _ANNOTATION = re.compile(
     r"|chr(om(osome)?)?|strand|cytoband|locus(id)?|gc(content)?|accession|refseq|unigene|gweight"
     r"|gbacc|total|mean|average|unnamed\d+|indexlevel\d+"
 )
-_SAMPLE_COLUMN = re.compile(r"(sample|patient|subject|case|donor)s?(id|name|barcode)?|barcode")
+_SAMPLE_COLUMN = re.compile(f"{SAMPLE.pattern}|{PATIENT.pattern}|barcode")
 _SAMPLE_ID = re.compile(r"tcga|target|gtex|gsm\d|[sed]rr\d|sample|patient|s\d+$")
 _GENE_ID = re.compile(r"ens[a-z]*[gt]\d|gene|probe|g\d+$|ilmn\d|\d+[a-z]?at$|hsa|mimat|cg\d{8}")
 _EDGE = 64  # text annotations are looked for among so many columns at either end
@@ -167,6 +169,14 @@ def _genes_in_rows(table: Table, ids: int, reading: Reading) -> Source:
         annotation[reading.is_sample(table.columns)] = 0
     others, samples = _other_columns(table, ids, annotation)
     _check_not_shifted(table, ids)
+    first_is_sample = reading.is_sample and reading.is_sample(table.columns[[ids]])[0]
+    if not _is_text(table, ids) and (
+        first_is_sample or alike(table.columns[ids], table.columns[samples[0]])
+    ):
+        raise DaskdrError(
+            f"{table.name} has no column of gene ids: {table.columns[ids]!r} is a sample. "
+            "Save it with its gene ids, or name their column with gene_column (--gene-column)."
+        )
     if len(nameless := samples[table.columns[samples] == ""]):
         raise DaskdrError(
             f"Column {nameless[0] + 1} of {table.name} has values but no sample id. "
