@@ -7,7 +7,7 @@ import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from daskdr.files import check_file, new_file
 
-Frames = pd.DataFrame | Iterable[pd.DataFrame]
+Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
 
 _SEPARATORS = {".tsv": "\t", ".txt": "\t", ".csv": ","}
 _SUFFIXES = (*_SEPARATORS, ".tsv.gz", ".csv.gz", ".parquet", ".json")

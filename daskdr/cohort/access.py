@@ -49,7 +49,7 @@ def as_cohort(cohort: CohortLike) -> xr.Dataset:
 
 
 def _restore_dims(cohort: xr.Dataset) -> xr.Dataset:
-    """Undo what selecting a single gene or sample, ``where`` or ``swap_dims`` does to the dimensions."""
+    """Undo what a scalar selection, ``where`` or ``swap_dims`` does to the dimensions."""
     if "sample" not in cohort.dims and "sample" in cohort.coords:
         cohort = cohort.expand_dims("sample")
     if "gene_id" in cohort.dims:

@@ -9,10 +9,11 @@ import xarray as xr
 
 from daskdr.cohort.access import default_gene_ids
 from daskdr.cohort.account import Account
+from daskdr.cohort.genes import GeneIds
 from daskdr.cohort.join import NO_ROW, check_distinct, match_ids
 from daskdr.cohort.labels import Texts, find_name, is_unlabelled, labels
 from daskdr.cohort.samples import Outcomes, choose_samples
-from daskdr.cohort.schema import assemble, gene_chunk, unique_gene_ids
+from daskdr.cohort.schema import assemble, gene_chunk
 from daskdr.errors import DaskdrError, listing
 from daskdr.notices import notice
 
@@ -110,7 +111,7 @@ def _split_matrix(X: Any) -> tuple[Any, pd.Index | None, pd.Index | None]:
     if hasattr(X, "toarray"):
         X = X.toarray()
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+        X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
     if not hasattr(X, "dask"):
         try:
             X = np.asarray(X)
@@ -253,7 +254,11 @@ def _gene_ids(given: Any, expression: Any, account: Account) -> Any:
             f"gene_ids has {len(given)} names, but X has {len(expression)} columns. "
             "X must be samples × genes."
         )
-    return given if hasattr(given, "dask") else unique_gene_ids(labels(given), account)
+    if hasattr(given, "dask"):
+        return given
+    ids = GeneIds()
+    ids.add(labels(given))
+    return next(ids.unique(account))
 
 
 def _tell(account: Account) -> None:

@@ -64,7 +64,7 @@ class Coding:
     def matrix(self, cohort: xr.Dataset) -> Floats:
         """The (n, c) design matrix of a cohort. A sample that lacks any value has a row of NaN."""
         available = covariate_names(cohort)
-        blocks = [np.empty((cohort.sizes["sample"], 0))]
+        blocks: list[Floats] = [np.empty((cohort.sizes["sample"], 0))]
         for term in self.terms:
             try:
                 column = find_name(term.column, available, "covariate")
@@ -180,7 +180,9 @@ def check_independent(matrix: Floats, names: Sequence[str], strata: Indices) -> 
     for j, name in enumerate(names):
         weights = np.linalg.lstsq(within[:, :j], within[:, j], rcond=None)[0]
         if np.linalg.norm(within[:, j] - within[:, :j] @ weights) < 1e-6:
-            others = listing(repr(names[i]) for i in np.flatnonzero(np.abs(weights) > 1e-6))
+            others = listing(
+                repr(names[i]) for i in np.flatnonzero(np.abs(weights) > 1e-6).tolist()
+            )
             raise DaskdrError(
                 f"The covariates are collinear: {name!r} is determined by "
                 f"{others or 'the strata'}. Leave one of them out."

@@ -11,7 +11,7 @@ import xarray as xr
 from daskdr.cohort.account import Account
 from daskdr.cohort.columns import OUTCOME_NAMES, Pair, has_known_outcome, outcome_columns
 from daskdr.cohort.join import PRIMARY_TUMOURS
-from daskdr.cohort.labels import Texts, find_name
+from daskdr.cohort.labels import find_name
 from daskdr.cohort.merge import Merged, merge, sample_test
 from daskdr.cohort.prepare import COLLAPSES, TRANSFORMS, prepared
 from daskdr.cohort.readers import read_expression
@@ -19,12 +19,12 @@ from daskdr.cohort.readers.clinical import read_clinical
 from daskdr.cohort.readers.folders import clinical_files, expression_file, is_folder
 from daskdr.cohort.readers.source import Reading, Rows
 from daskdr.cohort.samples import Outcomes, choose_samples
-from daskdr.cohort.schema import assemble, unique_gene_ids
-from daskdr.cohort.store import Url, open_cohort, seal_cohort, write_expression
+from daskdr.cohort.streaming import write_streamed
 from daskdr.errors import DaskdrError, listing, unknown
 from daskdr.kernels.survival import Indices
 from daskdr.notices import notice
-from daskdr.storage import check_target, redact, staged
+from daskdr.storage import check_target, redact
+from daskdr.storage.folder import Url
 
 _SUMMARY_ROWS = (  # of HTSeq, STAR and spreadsheets
     *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
@@ -166,7 +166,7 @@ def ingest(
         blocks = prepared(
             blocks, source.sample_ids[kept], reading, transform=transform, collapse=collapse
         )
-        cohort = _write(blocks, samples, dtype, account, out, overwrite)
+        cohort = write_streamed(blocks, samples, account, dtype=dtype, out=out, overwrite=overwrite)
     notice("\n".join(account.lines()))
     return cohort
 
@@ -182,7 +182,7 @@ def _as_list(values: Any) -> list[Any]:
 
 def _inputs(expression: Any, clinical: Any) -> tuple[Any, list[Any]]:
     """The expression file and the clinical tables, with folders looked into."""
-    tables = []
+    tables: list[Any] = []
     for table in _as_list(clinical):
         found = clinical_files(table) if is_folder(table) else [table]
         if not found:
@@ -193,11 +193,13 @@ def _inputs(expression: Any, clinical: Any) -> tuple[Any, list[Any]]:
     return expression, tables
 
 
-def _scratch(out: Url | None) -> Path | None:
+def _scratch(out: Url | None) -> str | None:
     """Temporary files go beside a local store, since the system's folder is often small."""
     if out is None or "://" in str(out):
         return None
-    return next(folder for folder in Path(out).expanduser().resolve().parents if folder.exists())
+    return next(
+        str(folder) for folder in Path(out).expanduser().resolve().parents if folder.exists()
+    )
 
 
 def _outcomes(
@@ -240,31 +242,3 @@ def _genes(
             yield Rows(ids, values if len(samples) == values.shape[1] else values.take(samples, 1))
     if others:
         account.note(f"Rows left out, since they are totals or outcomes: {listing(others)}.")
-
-
-def _write(
-    blocks: Iterable[Rows],
-    samples: xr.Dataset,
-    dtype: str | None,
-    account: Account,
-    out: Url | None,
-    overwrite: bool,
-) -> xr.Dataset:
-    id_parts: list[Texts] = []
-
-    def values() -> Iterator[np.ndarray]:
-        for block in blocks:
-            id_parts.append(block.ids)
-            yield block.values.astype(dtype or block.values.dtype, copy=False)
-
-    def finished(expression: np.ndarray | None) -> xr.Dataset:
-        gene_ids = unique_gene_ids(np.concatenate(id_parts), account)
-        account.genes_kept = len(gene_ids)
-        return assemble(expression, gene_ids, samples).assign_attrs(account=account.to_json())
-
-    if out is None:
-        return finished(np.concatenate(list(values())))
-    with staged(out, overwrite=overwrite) as place:
-        genes_in_chunk = write_expression(place, values())
-        seal_cohort(place, finished(None), genes_in_chunk)
-    return open_cohort(out)

@@ -96,10 +96,13 @@ def find_name(name: str, names: Collection[str], kind: str) -> str:
     return alike[0]
 
 
-def make_unique(names: Sequence[str] | Texts, blank: str) -> tuple[Texts, int, int]:
+def make_unique(
+    names: Sequence[str] | Texts, blank: str, positions: Any = None
+) -> tuple[Texts, int, int]:
     """Distinct names, with the counts of repeated and of empty names that had to change.
 
-    The first of several equal names stays, and no name that was given is ever reused.
+    The first of several equal names stays, and no name that was given is ever reused. An
+    empty name is numbered by its place, or by its entry in ``positions``.
 
     >>> make_unique(["A", "A", "", "A#2"], "row")
     (array(['A', 'A#3', 'row_3', 'A#2'], dtype=object), 1, 1)
@@ -110,7 +113,8 @@ def make_unique(names: Sequence[str] | Texts, blank: str) -> tuple[Texts, int, i
     taken = set(unique) if len(clashes) else set()
     copies: Counter[str] = Counter()
     for position in clashes:
-        stem = name = unique[position] or f"{blank}_{position + 1}"
+        number = 1 + (position if positions is None else positions[position])
+        stem = name = unique[position] or f"{blank}_{number}"
         while name in taken:
             copies[stem] += 1
             name = f"{stem}#{copies[stem] + 1}"

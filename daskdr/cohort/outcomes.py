@@ -163,7 +163,8 @@ def _combine(times: Floats, event: Flags, known: Flags) -> Floats:
     of_events = present[censored].mean(0) < present[event].mean(0) / 2
     if not of_events.any():
         return latest
-    return np.where(event, np.fmax.reduce(times[:, of_events], axis=1), latest)
+    latest[event] = np.fmax.reduce(times[event][:, of_events], axis=1)
+    return latest
 
 
 def _check_both_kinds_have_times(time: Floats, event: Flags, known: Flags, column: str) -> None:

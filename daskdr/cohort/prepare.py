@@ -7,7 +7,7 @@ import pandas as pd
 
 from daskdr.cohort.account import Account
 from daskdr.cohort.labels import Texts
-from daskdr.cohort.readers.source import BLOCK_CELLS, Reading, Rows
+from daskdr.cohort.readers.source import BLOCK_CELLS, Parts, Reading, Rows
 from daskdr.cohort.readers.spool import Spool
 from daskdr.errors import DaskdrError
 from daskdr.progress import progress
@@ -91,7 +91,7 @@ class _Spooled:
     def _rows(self, first: int, count: int) -> np.ndarray:
         return self._spool.rows(0, first, count, np.empty((0, len(self.totals))))
 
-    def blocks(self, collapse: str | None, account: Account) -> Iterator[Rows]:
+    def blocks(self, collapse: str | None, account: Account) -> Parts:
         """The matrix again. A collapsed gene takes the place of its first row."""
         index = pd.Index(self.ids)
         named = (self.ids != "") & (collapse is not None)

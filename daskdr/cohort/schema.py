@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from daskdr.cohort.account import Account
-from daskdr.cohort.labels import Texts, labels, make_unique, texts
+from daskdr.cohort.labels import labels, make_unique, texts
 
 DIMS = ("gene", "sample")
 RESERVED = ("expression", "gene_id", "time", "event", *DIMS)
@@ -32,10 +32,9 @@ def covariate_names(cohort: xr.Dataset) -> list[str]:
 
 
 def assemble(expression: Any, gene_ids: Any, samples: xr.Dataset) -> xr.Dataset:
-    """A cohort from genes × samples (None if streamed), gene ids and the samples' variables."""
-    values = {} if expression is None else {"expression": (DIMS, expression)}
+    """A cohort from genes × samples, the genes' ids and the samples' variables."""
     return xr.Dataset(
-        {**values, **samples.data_vars.variables},
+        {"expression": (DIMS, expression), **samples.data_vars.variables},
         coords={"gene_id": ("gene", gene_ids), "sample": samples.indexes["sample"]},
         attrs={"daskdr_kind": "cohort", **samples.attrs},
     )
@@ -73,15 +72,3 @@ def _text_values(column: pd.Series) -> np.ndarray:
     values = texts(column)
     values[values == ""] = np.nan
     return values
-
-
-def unique_gene_ids(gene_ids: Texts, account: Account) -> Texts:
-    """Keep every gene, under an id of its own."""
-    unique, repeated, empty = make_unique(gene_ids, "row")
-    if repeated:
-        account.note(
-            f"Duplicate gene ids: {repeated:,} kept under ids that end in #2, #3 and so on."
-        )
-    if empty:
-        account.note(f"Empty gene ids: {empty:,} kept as row_N, by their position.")
-    return unique

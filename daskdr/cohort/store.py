@@ -1,18 +1,14 @@
 """Cohorts on disk: zarr stores, chunked along genes, with every sample in each chunk."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Mapping
 
-import numpy as np
 import xarray as xr
 
 from daskdr.cohort.access import as_cohort, expression_of
-from daskdr.cohort.readers.spool import regrouped
 from daskdr.cohort.schema import DIMS, RESERVED, gene_chunk
-from daskdr.storage import create_array, open_dataset, seal, staged
-from daskdr.storage.folder import Folder, Url
-from daskdr.storage.layout import Layout
+from daskdr.storage import open_dataset, seal, staged
+from daskdr.storage.folder import Url
 
 _FILE_NAME = re.compile(r"(?!zarr\.json$|_daskdr$|__)\w([\w.-]{0,98}\w)?", re.ASCII)
 _ORIGINAL = "original_name"
@@ -28,7 +24,7 @@ def save_cohort(cohort: xr.Dataset, path: Url, *, overwrite: bool = False) -> No
     expression = expression_of(cohort)
     cohort = cohort.assign(expression=(DIMS, expression, cohort["expression"].attrs))
     with staged(path, overwrite=overwrite) as place:
-        seal_cohort(place, cohort, gene_chunk(expression.shape[1], expression.itemsize))
+        seal_cohort(place, cohort, {"gene": gene_chunk(expression.shape[1], expression.itemsize)})
 
 
 def open_cohort(path: Url) -> xr.Dataset:
@@ -45,27 +41,11 @@ def open_cohort(path: Url) -> xr.Dataset:
     return ordered
 
 
-def write_expression(place: str, blocks: Iterator[np.ndarray]) -> int:
-    """Stream blocks of genes × samples into a staged store. Returns the genes in a chunk."""
-    first = next(blocks)
-    n_samples = first.shape[1]
-    chunks = regrouped(chain([first], blocks), gene_chunk(n_samples, first.itemsize))
-    first = next(chunks)
-    array = create_array(place, "expression", (0, n_samples), first.shape, first.dtype, DIMS)
-    folder, count = Folder.at(place), 0
-    layout = Layout("expression", DIMS, first.shape, first.shape, first.dtype, np.nan)
-    for index, chunk in enumerate(chain([first], chunks)):  # zarr itself copies each many times
-        folder.write({layout.key((index, 0)): layout.encode(chunk)})
-        count += len(chunk)
-    array.resize((count, n_samples))
-    return len(first)
-
-
-def seal_cohort(place: str, cohort: xr.Dataset, genes_in_chunk: int) -> None:
-    """Write a cohort, or all of it but its streamed expression, and finish the store."""
+def seal_cohort(place: str, cohort: xr.Dataset, chunks: Mapping[str, int] | None = None) -> None:
+    """Write a cohort, or what has not been streamed of it, and finish the store."""
     order = list(dict.fromkeys(["expression", *map(str, cohort.data_vars)]))
-    attrs = cohort.attrs | {"variables": order}
-    seal(place, "cohort", attrs, _with_file_names(cohort), chunks={"gene": genes_in_chunk})
+    attrs = cohort.attrs | {"variables": order, "coordinates": "gene_id"}
+    seal(place, "cohort", attrs, _with_file_names(cohort), chunks=chunks)
 
 
 def _with_file_names(cohort: xr.Dataset) -> xr.Dataset:

@@ -66,7 +66,7 @@ def study_outcome(
     check_outcomes(time[samples], event[samples], sample_ids)
 
     coding = learn_coding(cohort, adjust, samples, reference or {})
-    matrix = np.empty((len(samples), 0))
+    matrix: Floats = np.empty((len(samples), 0))
     if adjust:
         matrix = coding.matrix(cohort[adjust].isel(sample=samples))
     codes = _strata_codes(cohort, strata, samples)
@@ -88,7 +88,7 @@ def _outcomes_of(cohort: xr.Dataset) -> tuple[Floats, Flags, Flags]:
     try:
         time = cohort.variables["time"].values.astype(np.float64)
         event = cohort.variables["event"].values.astype(np.float64)
-        valid = np.isin(event[~np.isnan(event)], (0, 1)).all()
+        valid = bool(np.isin(event[~np.isnan(event)], (0, 1)).all())
     except (TypeError, ValueError):
         valid = False
     if not valid or not time.shape == event.shape == (cohort.sizes["sample"],):

@@ -42,9 +42,9 @@ def find_separator(lines: Sequence[str], name: str) -> str:
     late = content[len(content) // 2 :][-20:]
     if not late:
         raise DaskdrError(f"{name} is empty. Check that it is the right file.")
-    scores = {}
+    scores: dict[str, tuple[float, float]] = {}
     for separator in SEPARATORS:
-        rows = []
+        rows: list[str] = []
         for line in late:
             with suppress(DaskdrError):  # part of a quoted cell, or quoted for another separator
                 rows += records([line], separator, name)

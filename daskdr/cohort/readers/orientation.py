@@ -142,11 +142,11 @@ def _has_outcomes(names: Texts, reading: Reading) -> bool:
 def _other_columns(table: Table, ids: int, annotation: np.ndarray) -> tuple[Indices, Indices]:
     """The annotation columns and the value columns. ``annotation`` is 1, 0, or -1 for unknown."""
     width = len(table.columns)
-    for column in np.flatnonzero(annotation < 0):
+    for column in np.flatnonzero(annotation < 0).tolist():
         at_edge = column < _EDGE or column >= width - _EDGE
         annotation[column] = at_edge and _is_text(table, column)
     unused = [ids]
-    for column in np.flatnonzero(table.columns == ""):
+    for column in np.flatnonzero(table.columns == "").tolist():
         if column < ids or not any(_cells(table, column)):
             unused.append(column)
     annotation[unused] = -1

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -53,7 +52,7 @@ class Reading:
 
     account: Account
     cleanup: ExitStack
-    scratch: Path | None  # the folder for temporary files
+    scratch: str | None  # the folder for temporary files
     is_sample: Callable[[Texts], Flags] | None  # by the clinical tables, if there are any
     clinical_columns: list[str]  # names that are no genes, should the matrix hold them too
     genes_in: str | None = None

@@ -1,0 +1,62 @@
+"""A cohort from blocks of genes, whose number is not known until the last has come."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+import xarray as xr
+
+from daskdr.cohort.account import Account
+from daskdr.cohort.genes import GeneIds
+from daskdr.cohort.readers.source import Rows
+from daskdr.cohort.readers.spool import regrouped
+from daskdr.cohort.schema import DIMS, assemble, gene_chunk
+from daskdr.cohort.store import open_cohort, seal_cohort
+from daskdr.storage import create_array, staged
+from daskdr.storage.folder import Folder, Url
+from daskdr.storage.layout import Layout
+
+
+def write_streamed(
+    blocks: Iterable[Rows],
+    samples: xr.Dataset,
+    account: Account,
+    *,
+    dtype: str | None,
+    out: Url | None,
+    overwrite: bool,
+) -> xr.Dataset:
+    """Store the cohort and open it, or gather it in memory if there is no ``out``."""
+    gene_ids = GeneIds()
+
+    def each_block() -> Iterator[np.ndarray]:
+        for block in blocks:
+            gene_ids.add(block.ids)
+            yield block.values.astype(dtype or block.values.dtype, copy=False)
+
+    values = each_block()
+    first = next(values)
+    values = chain([first], values)
+    if out is None:
+        expression = np.concatenate(list(values))
+        cohort = assemble(expression, np.concatenate(list(gene_ids.unique(account))), samples)
+        return cohort.assign_attrs(account=account.to_json())
+    size = gene_chunk(first.shape[1], first.itemsize)
+    with staged(out, overwrite=overwrite) as place:
+        _write_chunks(place, "expression", regrouped(values, size))
+        _write_chunks(place, "gene_id", regrouped(gene_ids.unique(account), size))
+        seal_cohort(place, samples.assign_attrs(account=account.to_json()))
+    return open_cohort(out)
+
+
+def _write_chunks(place: str, name: str, chunks: Iterator[np.ndarray]) -> None:
+    """Write an array along ``gene``. zarr only describes it, as it would copy each chunk often."""
+    first = next(chunks)
+    dims, across = DIMS[: first.ndim], first.shape[1:]
+    array = create_array(place, name, (0, *across), first.shape, first.dtype, dims)
+    layout = Layout(name, dims, first.shape, first.shape, first.dtype, array.fill_value)
+    folder, count = Folder.at(place), 0
+    for index, chunk in enumerate(chain([first], chunks)):
+        folder.write({layout.key((index, *[0] * len(across))): layout.encode(chunk)})
+        count += len(chunk)
+    array.resize((count, *across))
