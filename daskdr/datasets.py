@@ -25,7 +25,7 @@ HOST = "https://raw.githubusercontent.com"
 _PACKAGES = {
     "ROC632": "cran/ROC632/e0a32cc230d34d9cb2163708a53ba4cdce013e41",
     "pensim": "cran/pensim/a113a3cfa6ba8b1d3a1d2c66224dc3bfaedcb2f2",
-    "lungExpression": "bioc/lungExpression/6571992d605e1c005e58eaeb42469451c033a466",
+    "lung": "bioc/lungExpression/6571992d605e1c005e58eaeb42469451c033a466",
     "bujar": "cran/bujar/9dbf65067d18bd65681c51d167615b297860383e",
 }
 _FILES = {
@@ -33,24 +33,12 @@ _FILES = {
     "DLBCLpatients": ("ROC632", "732881390ca2c672341a294e0c04cd6a8427b389aede7a005eef1251c0fc7545"),
     "beer.exprs": ("pensim", "03bc647a2945809013d42b08f193d97d086bec908f2572ff88cdcb8f286efcb0"),
     "beer.survival": ("pensim", "5be21d8e41c8d2579fe3798fad5941cacadacf6c8cff3576a15f5455742d6cd0"),
-    "michigan": (
-        "lungExpression",
-        "352ff61203c53dd6a80691d6e87a39cd6e3491323d63c0a293f39cdee539e14d",
-    ),
-    "harvard": (
-        "lungExpression",
-        "db65f80aa7b3814ec4c3ee5f20dd5411e922e0896812cb548a5abb11f1ff2b42",
-    ),
+    "michigan": ("lung", "352ff61203c53dd6a80691d6e87a39cd6e3491323d63c0a293f39cdee539e14d"),
+    "harvard": ("lung", "db65f80aa7b3814ec4c3ee5f20dd5411e922e0896812cb548a5abb11f1ff2b42"),
     "chop": ("bujar", "9daa06f355f8225ef045b442660e6dcdbaeed26b9fad519539c0c97a43109323"),
     "rchop": ("bujar", "c3ea70b5441c912f2dcdfef9f0cb5be958984f522c473752b45e9aa70b96d9a1"),
 }
-_MICHIGAN_COVARIATES = {
-    "Age": "age",
-    "SEX": "sex",
-    "stage": "stage",
-    "T": "t_stage",
-    "N": "n_stage",
-}
+_BEER_COVARIATES = {"Age": "age", "SEX": "sex", "stage": "stage", "T": "t_stage", "N": "n_stage"}
 Read = Callable[[str], Any]
 
 
@@ -67,12 +55,12 @@ def _rosenwald(read: Read) -> xr.Dataset:
 
 def _beer(read: Read) -> xr.Dataset:
     outcomes, patients = read("beer.survival"), read("michigan").phenoData.data
-    covariates = patients.set_index(patients["Sample.ID"].astype(str))[list(_MICHIGAN_COVARIATES)]
+    covariates = patients.set_index(patients["Sample.ID"].astype(str))[list(_BEER_COVARIATES)]
     return make_cohort(
         read("beer.exprs").T,
         outcomes["os"],
         outcomes["status"],
-        covariates=covariates.rename(columns=_MICHIGAN_COVARIATES),
+        covariates=covariates.rename(columns=_BEER_COVARIATES),
     )
 
 

@@ -32,8 +32,6 @@ def _content(value: Any, depth: int = 0) -> Any:
         bound = [cell.cell_contents for cell in value.__closure__ or ()]
         parts = [value.__code__, value.__defaults__, value.__kwdefaults__, *bound]
     else:
-        parts = [
-            getattr(value.__call__, "__code__", None),
-            *getattr(value, "__dict__", {}).values(),
-        ]
+        state = getattr(value, "__dict__", {})
+        parts = [getattr(value.__call__, "__code__", None), *state.values()]
     return [_content(part, depth + 1) for part in parts]

@@ -1,0 +1,1 @@
+"""The three papers, reproduced. docs/papers.md has the findings."""
