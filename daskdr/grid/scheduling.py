@@ -9,12 +9,10 @@ from itertools import pairwise
 from typing import Any
 
 import dask
-import dask.array as da
 import numpy as np
 
 from daskdr.cluster import capacity, compute, connect, portable
 from daskdr.cluster.joining import current_client
-from daskdr.cohort import gene_chunk
 from daskdr.grid.blocks import (
     Block,
     Destination,
@@ -153,9 +151,6 @@ def _in_passes(
 ) -> Iterator[Cells | None]:
     """Blocks in turn, each by passes over the chunks that all its splits share."""
     expression, outcome, _ = study.data[0]
-    if isinstance(expression, np.ndarray):
-        chunks = (gene_chunk(len(outcome)), -1)
-        expression = da.from_array(expression, chunks, name=False)
     cohort = Data(portable(expression), outcome)
     for number, block in enumerate(blocks, 1):
         if len(blocks) > 1:

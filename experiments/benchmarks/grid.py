@@ -16,6 +16,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -115,30 +116,30 @@ def bytes_through(comms: Any) -> int:
 
 
 def scheduler_load(client: Client, scheduler: Any, replicates: int, out: Path) -> None:
-    """On the smallest tasks that there are, with the run's set-up counted in.
-
-    What the scheduler spends anyway, on heartbeats and on monitoring itself, is shown apart.
-    """
+    """A tiny simulation, cut into a task for each replicate so that their cost stands out."""
 
     def readings() -> Floats:
         own = [client.scheduler_comm.comm, *client.rpc._created]
         through = bytes_through(list(scheduler._comms)), bytes_through(own)
         cpu = client.run_on_scheduler(time.thread_time)
         busy = sum(client.run(time.process_time).values())
-        return np.array([time.perf_counter(), scheduler.n_tasks, cpu, busy, *through])
+        return np.array([scheduler.n_tasks, cpu, busy, *through])
 
-    work = partial(daskdr.compare, NguyenRojo(p=20), "pca", k=1, folds=2, overwrite=True, out=out)
-    work(replicates=200)
-    first = readings()
-    time.sleep(replicates / 1000)
-    second = readings()
-    work(replicates=replicates)
-    idle, running = second - first, readings() - second
-    row("an idle scheduler with two workers", 100 * idle[2] / idle[0], "% of a core")
-    _, tasks, *totals = running - idle * running[0] / idle[0]
-    cpu, busy, at_scheduler, at_client = np.array(totals) / tasks
-    row(f"scheduler CPU for each of {tasks:.0f} tasks", cpu * 1e3, "ms")
-    row("as a share of a tiny simulation's work", 100 * cpu / busy, "%", goal="under 10")
+    def cost() -> Floats:
+        before, settings = readings(), {"k": 1, "folds": 2, "out": out, "overwrite": True}
+        daskdr.compare(NguyenRojo(p=20), "pca", replicates=replicates, **settings)
+        return readings() - before
+
+    cost()
+    usual = cost()
+    with patch("daskdr.grid.comparison.block_length", return_value=1):
+        cut = cost()
+    cpu, _, at_scheduler, at_client = cut[1:] / cut[0]
+    on_worker = (cut[2] - usual[2]) / (cut[0] - usual[0])
+    row("scheduler CPU for each task, heartbeats included", cpu * 1e3, "ms")
+    row("worker CPU to take a task and write its block", on_worker * 1e3, "ms")
+    share = 100 * (cpu + on_worker) * usual[0] / usual[2]
+    row("both, as a share of this study's work in its usual tasks", share, "%", goal="under 10")
     row("through the scheduler, for each task", at_scheduler / 1e3, "kB")
     row("through the client, for each task", at_client / 1e3, "kB")
     row("workers that it can feed with tasks of 5 s", 5 / cpu, "", goal="1,000")
@@ -191,7 +192,7 @@ def main() -> None:
             whole_split(Path(chosen.data), 300 if chosen.quick else None, folder)
         whole_replicate(3 if chosen.quick else 100)
         two_workers(1 if chosen.quick else 32)
-        on_a_cluster(400 if chosen.quick else 4000, folder)
+        on_a_cluster(150 if chosen.quick else 1000, folder)
 
 
 if __name__ == "__main__":
