@@ -4,7 +4,9 @@ Run ``python -m experiments.benchmarks.cox [--quick]``. Everything is on one cor
 input ready made, and must find the same coefficients.
 """
 
+from contextlib import redirect_stderr
 from functools import partial
+from io import StringIO
 from typing import Any
 
 import numpy as np
@@ -141,7 +143,7 @@ def second_stage() -> None:
 def main() -> None:
     """Print the table's rows."""
     p = 20_000 if options().quick else 400_000
-    with one_core():
+    with one_core(), redirect_stderr(StringIO()):  # notices would break up the table
         other_shapes(p * 60, against_peers(p))
         second_stage()
 

@@ -1,11 +1,11 @@
 """The partial likelihood of eight models at once, with its score and information.
 
-Nothing here can overflow or cancel, so it serves outliers and diverging fits too. Weights are
-in a unit that follows the largest in the risk set. The covariance of a risk set grows by Welford's update:
-each row adds a multiple of d d', where d is its deviation from the mean of the rows before it. Tied
-deaths are first pooled with each other, and the pool then joins the risk set; every one of Efron's
-partial risk sets lies on the line between those two means. The information is therefore a sum of
-just n terms, weight × d d', with no subtraction, and the score is a sum of multiples of the d.
+Nothing here can overflow or cancel, so it serves outliers and diverging fits too. Weights are in a
+unit that follows the largest in the risk set. The covariance of a risk set grows by Welford's
+update: each row adds a multiple of d d', where d is its deviation from the mean of the rows before
+it. Tied deaths are first pooled with each other, and the pool then joins the risk set; the mean of
+each of Efron's partial risk sets lies on the line between those two means. The information is thus
+a sum of just n terms, weight × d d', and the score is a sum of multiples of the d.
 """
 
 from typing import NamedTuple

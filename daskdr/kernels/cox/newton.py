@@ -1,11 +1,12 @@
 """Newton's method for eight Cox models at once.
 
 A step is limited in size, and halved while the likelihood falls. A fit has converged when the
-Newton decrement is under 1e-11, which is a step of 3e-6 standard errors, and no coefficient is
-still *running*: moving by a share of itself. There is no finite estimate if one runs while the
-model orders the deaths perfectly, the likelihood has gone flat or the information turns singular.
-Covariates may run, as that of a level without events does; the others then take their limits.
-Each lane stops by itself, so that its neighbours do not change its result.
+Newton decrement is under 1e-11, which is a step of 3e-6 standard errors, and the step no longer
+changes the linear predictor. A coefficient that keeps moving by a share of itself is *running*.
+There is no finite estimate if one runs while the model orders the deaths perfectly, the likelihood
+has gone flat or the information turns singular. Covariates may run, as that of a level without
+events does; the others then take their limits. Each lane stops by itself, so that its neighbours
+do not change its result.
 """
 
 import numpy as np

@@ -16,7 +16,7 @@ _PICKS = 12
 
 
 class Sketch(NamedTuple):
-    """The rows' residuals, and stretches of rows that end at a picked risk set or with a stratum."""
+    """Residuals, and stretches of rows that end at a picked risk set or with their stratum."""
 
     residuals: Floats  # (n,)
     stretches: Indices  # like ``RiskSets.groups``, with a count of picks for the first death

@@ -2,8 +2,8 @@
 
 The derivatives of the log likelihood are sums of the gene's cumulants over the risk sets. A pass
 takes the first four, for a step of the fourth order (Householder's) within a bracket of the root.
-The first pass, at 0, needs no exponentials. The information is carried along the last step by its
-Taylor series, and a lane stops once a bound on the next term is under 2e-6 of the standard error.
+The first pass, at 0, is only a sketch. The information is carried along the last step by its Taylor
+series, and a lane stops once the next term can be no more than about 2e-6 of the standard error.
 
 Genes that order the deaths are found by exact comparison. Those that raw moments cannot resolve,
 as with a huge outlier, are left NOT_CONVERGED for the general solver.
