@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -44,7 +45,7 @@ class Panel:
             return "one K" if np.isnan(self.k[0]) else f"K = {self.k[0]:g}"
         return "the tuned K" if self.k_choice == TUNED else "the best K after the fact"
 
-    @property
+    @cached_property
     def gains(self) -> Floats:
         """The scores, turned so that a higher mean is better."""
         return as_gain(self.scores, METRICS[self.metric].better)
@@ -125,6 +126,13 @@ def labels(cube: xr.Dataset, dim: str) -> list[Any]:
 
 def panels(cube: xr.Dataset, metric: str, choices: Sequence[KChoice], by: Names) -> Iterator[Panel]:
     """The panels of one metric. Only one setting's cells are in memory at a time."""
+    if "fold" not in cube.coords and any(
+        cube[name].dtype.kind == "f" for name in ("status", "status_tuned") if name in cube
+    ):
+        raise DaskdrError(
+            "This cube has been averaged over its folds, which hides the spread that intervals "
+            "need. Use the cube itself, or a selection of it."
+        )
     resolved = [resolve_k(cube, metric, k) for k in choices]
     kept = _kept_dims(cube, by)
     values = {dim: labels(cube, dim) for dim in kept}

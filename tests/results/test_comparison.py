@@ -145,6 +145,7 @@ def test_every_table_of_a_leaking_cube_says_so(make_cube):
         (lambda cube: cube.dr.contrast("pca", "pls"), "Unknown method"),
         (lambda cube: cube.sel({"method": "pca"}).dr.contrast(), "two different methods"),
         (lambda cube: cube.isel(fold=[]).dr.summary(), "no fold"),
+        (lambda cube: cube.mean("fold", keep_attrs=True).dr.summary(), "averaged"),
         (lambda cube: cube.drop_attrs().dr.summary(), "keep_attrs"),
     ],
 )

@@ -39,6 +39,12 @@ def test_figures_draw_the_numbers_of_the_tables(make_cube):
     assert drawn == pytest.approx(expected.to_dict())
 
 
+def test_errors_that_span_orders_of_magnitude_get_a_logarithmic_axis(make_cube):
+    cube = make_cube(sweep={"p": [100, 1000]})
+    cube["ibs"] = cube.ibs * 10.0**cube.k
+    assert {"10", "100", "1,000"} <= set(texts(cube.dr.plot("k", metric="ibs")))
+
+
 def test_fourteen_methods_differ_in_marker_wherever_they_share_a_colour(make_cube):
     points = make_cube(FOURTEEN).dr.plot("k").spec["layer"][-1]["encoding"]
     styles = zip(points["color"]["scale"]["range"], points["shape"]["scale"]["range"], strict=True)

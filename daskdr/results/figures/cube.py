@@ -74,20 +74,20 @@ def curves_chart(
     wide = METRICS[metric].better == "lower" and means.size and 0 < 30 * means.min() < means.max()
     scale = {"type": "log", "nice": False} if wide else {"zero": False}
     title = _axis_title(metric)
-    y = quantity("mean", title, scale=scale)
+    y = quantity("mean", title, scale=scale, axis={"grid": not wide})
     colour, marker = (
         series("method", methods, styles, values={"signal": "shown"})
         for styles in (COLOURS, MARKERS)
     )
     dash = {"expr": "indexof(dashed, datum.method) < 0 ? [1, 0] : [6, 3]"}
     tooltip = [category("x", x["title"]), *hover("method", mean="mean", **_BOUNDS)]
-    floor = f"datum.low && max(datum.low, {means.min() / 2})" if wide else "datum.low"
+    floor = "datum.low && max(datum.low, datum.least / 2)" if wide else "datum.low"
     return layers(
         mark(
             "area",
             {"opacity": {"expr": "min(0.16, 0.7 / length(shown))"}},
             x=x,
-            y=quantity("floor", title),
+            y=y | {"field": "floor"},
             y2={"field": "high"},
             color=colour,
         ),
@@ -101,7 +101,10 @@ def curves_chart(
             shape=marker,
             tooltip=tooltip,
         ),
-        transform=[{"calculate": floor, "as": "floor"}],
+        transform=[
+            {"joinaggregate": [{"op": "min", "field": "mean", "as": "least"}], "groupby": []},
+            {"calculate": floor, "as": "floor"},
+        ],
         params=[
             {"name": "shown", "value": list(methods)},
             {"name": "dashed", "value": list(methods[len(COLOURS) :])},

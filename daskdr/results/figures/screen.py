@@ -55,7 +55,7 @@ def plot_qq(screen: xr.Dataset) -> Spec:
     """The p-values against those expected if no gene mattered."""
     _need_p_values(screen)
     observed = screen["neg_log10_p"].values
-    tested = np.count_nonzero(~np.isnan(observed))
+    tested = int(np.count_nonzero(~np.isnan(observed)))
     if "position" in screen:  # only the top genes were kept
         tested = json.loads(screen.attrs["status_counts"]).get("ok", 0)
     expected = np.empty(len(observed))

@@ -61,7 +61,7 @@ def finish(chart: Spec, caption: str | list[str], attrs: Mapping[Any, Any]) -> S
     """Give a chart the common look, its caption, and the result's warning of a leak."""
     title: Spec = {"text": caption}
     if "leak_warning" in attrs:
-        title["subtitle"] = textwrap.wrap(attrs["leak_warning"], 76)
+        title["subtitle"] = textwrap.wrap(attrs["leak_warning"], 80)
     return {"data": {"name": "rows"}, **chart, "title": title, "config": CONFIG, "padding": 8}
 
 
@@ -70,7 +70,7 @@ def layers(*marks: Spec, **properties: Any) -> Spec:
     return {"width": WIDTH, "height": HEIGHT, "layer": list(marks), **properties}
 
 
-def mark(kind: str, style: Spec | None = None, where: str | None = None, **channels: Spec) -> Spec:
+def mark(kind: str, style: Spec | None = None, where: str | None = None, **channels: Any) -> Spec:
     """One layer: a kind of mark, for the rows that meet the expression ``where``."""
     layer: Spec = {"mark": {"type": kind, **(style or {})}, "encoding": channels}
     return layer | {"transform": [{"filter": where}]} if where else layer
@@ -86,7 +86,7 @@ def category(field: str, title: str | None = None, **properties: Any) -> Spec:
     return {"field": field, "type": "nominal", "title": title, **properties}
 
 
-def hover(*names: str, **titles: str) -> Any:
+def hover(*names: str, **titles: str) -> list[Spec]:
     """A tooltip: text fields, and then numeric ones with their titles."""
     numbers = [quantity(field, title, format=".4~g") for field, title in titles.items()]
     return [category(name, name) for name in names] + numbers

@@ -79,7 +79,7 @@ def _render(page: Page, result: xr.Dataset) -> str:
 
 @cache
 def _vega() -> str:
-    return vl_convert.javascript_bundle()
+    return vl_convert.javascript_bundle(None)
 
 
 def _digest(text: str) -> str:

@@ -49,11 +49,10 @@ def cube_page(cube: xr.Dataset) -> Page:
         "references": references,
         "dims": [{"name": dim, "values": plain(labels(cube, dim))} for dim in swept_dims(cube)],
     }
-    up_to = "up to " if cube.attrs["source"] == "design" and swept_dims(cube) else ""
     facts = {
         "Methods": str(len(methods)),
-        "Samples": f"{up_to}{cube.attrs['n_samples']:,}",
-        "Genes": f"{up_to}{cube.attrs['n_genes']:,}",
+        "Samples": _size(cube, "n_samples", "n"),
+        "Genes": _size(cube, "n_genes", "p"),
         "Replicates × folds": f"{len(labels(cube, 'replicate')):,} × {len(labels(cube, 'fold'))}",
         "Protocol": cube.attrs["protocol"],
     }
@@ -65,6 +64,13 @@ def cube_page(cube: xr.Dataset) -> Page:
         _paragraph(cube, metrics),
         {"cube": data},
     )
+
+
+def _size(cube: xr.Dataset, name: str, parameter: str) -> str:
+    """A size of the data, which the cube records at its largest where a design sweeps it."""
+    design = settings_of(cube).get("design") or {}
+    fixed = np.isscalar(design.get(parameter)) or not any(map(np.ndim, design.values()))
+    return f"{'' if fixed else 'up to '}{cube.attrs[name]:,}"
 
 
 def _references(cube: xr.Dataset, metrics: list[str]) -> list[str]:
