@@ -9,7 +9,6 @@ in this process, over TLS with a certificate that is made for this run and that 
 
 import socket
 import sys
-import tempfile
 from typing import Any
 
 import click
@@ -42,7 +41,6 @@ def main(command: tuple[str, ...], max_jobs: int, **job: Any) -> None:
         scheduler["host"] = socket.gethostname()
     with (
         dask.config.set(SETTINGS),
-        tempfile.TemporaryDirectory(prefix=".daskdr-tls-", dir=".") as keys,
         SLURMCluster(
             **job,
             processes=job["cores"],
@@ -50,7 +48,7 @@ def main(command: tuple[str, ...], max_jobs: int, **job: Any) -> None:
             job_name="daskdr",
             log_directory="daskdr-logs",
             security=True,
-            shared_temp_directory=keys,
+            shared_temp_directory=".",  # for the workers' key, which is deleted afterwards
             scheduler_options=scheduler,
             worker_extra_args=["--no-dashboard", "--dashboard-address", NO_DASHBOARD],
         ) as cluster,

@@ -44,7 +44,7 @@ def cluster(folder: Path) -> Iterator[Client]:
 
 
 def usage(dask_scheduler: Any = None) -> np.ndarray:
-    """So far in this process: CPU seconds, bytes on sockets, tasks run, and their seconds."""
+    """So far in this process: CPU seconds, bytes on sockets, tasks run, and their CPU seconds."""
     from tornado.iostream import IOStream
 
     def counted(transfer: Callable[..., int | None]) -> Callable[..., int | None]:
@@ -62,17 +62,26 @@ def usage(dask_scheduler: Any = None) -> np.ndarray:
     tasks = seconds = 0
     if dask_scheduler:
         tasks = dask_scheduler.n_tasks
-        seconds = sum(kind.duration for kind in dask_scheduler.task_prefixes.values())
+        metrics = dask_scheduler.cumulative_worker_metrics
+        seconds = sum(value for key, value in metrics.items() if "thread-cpu" in key)
     return np.array([time.process_time(), IOStream.bytes_moved, tasks, seconds])
 
 
 def cost(client: Client, name: str, work: Callable[[], object]) -> None:
-    """Heartbeats and progress polls are counted in, as if the tasks had caused them."""
-    here, there = usage(), client.run_on_scheduler(usage)
-    work()
-    here, there = usage() - here, client.run_on_scheduler(usage) - there
+    """Progress polls are counted in. What an idle scheduler spends in the same time is not."""
+
+    def spent(action: Callable[[], object]) -> tuple[np.ndarray, np.ndarray, float]:
+        start, here, there = time.perf_counter(), usage(), client.run_on_scheduler(usage)
+        action()
+        time.sleep(1)  # for the workers' next heartbeat, which has their times
+        there = client.run_on_scheduler(usage) - there
+        return usage() - here, there, time.perf_counter() - start
+
+    here, there, elapsed = spent(work)
+    _, idle, pause = spent(lambda: time.sleep(1))
+    there[0] -= idle[0] * elapsed / pause
     cpu, moved, tasks, seconds = there
-    row(f"{name}: {tasks:.0f} tasks, work in each", 1e3 * seconds / tasks, "ms")
+    row(f"{name}: {tasks:.0f} tasks, CPU in each", 1e3 * seconds / tasks, "ms")
     row(f"{name}: scheduler CPU a task", 1e3 * cpu / tasks, "ms")
     row(f"{name}: through the scheduler, a task", moved / tasks / 1e3, "kB")
     row(f"{name}: through the client, a task", here[1] / tasks / 1e3, "kB")

@@ -75,7 +75,7 @@ def main() -> None:
         assert client.wait(600) == 0
         xr.testing.assert_allclose(daskdr.open_cube(cube).load(), expected, rtol=0, atol=1e-9)
         wait_until(lambda: not running_jobs(), 60)
-        assert not list(Path(name).glob(".daskdr-tls-*"))
+        assert not list(Path(name).glob(".dask-jobqueue.*"))
         print("SLURM grew from one job to two, lost one, and gave the cube of one process")
 
 

@@ -8,8 +8,11 @@ import time
 import dask
 import psutil
 import pytest
+import xarray as xr
 
+import daskdr
 from daskdr import DaskdrError, cluster
+from experiments.benchmarks.harness import simulate
 
 pytestmark = pytest.mark.system
 
@@ -89,3 +92,17 @@ def test_a_script_without_a_main_guard_is_explained(tmp_path):
         [sys.executable, tmp_path / "script.py"], capture_output=True, text=True, timeout=60
     )
     assert "__main__" in run.stderr.splitlines()[-1] and len(run.stderr.splitlines()) < 30
+
+
+def test_a_study_works_when_the_workers_see_none_of_the_clients_stores(tmp_path, caplog):
+    folder = f"memory://{tmp_path}"  # only this process has it
+    cohort = daskdr.make_cohort(*simulate(n=40, p=50))
+    daskdr.save_cohort(cohort, f"{folder}/cohort.zarr")
+    study = {"methods": ["pca"], "k": [1, 2], "replicates": 2, "metrics": ["c_index"]}
+    with cluster.connect(workers=1):
+        daskdr.screen(f"{folder}/cohort.zarr", out=f"{folder}/genes.zarr")
+        daskdr.compare(f"{folder}/cohort.zarr", **study, out=f"{folder}/cube.zarr")
+    assert "are sent to them" in caplog.text
+    xr.testing.assert_allclose(daskdr.open_screen(f"{folder}/genes.zarr"), daskdr.screen(cohort))
+    cube = daskdr.open_cube(f"{folder}/cube.zarr")
+    xr.testing.assert_allclose(cube, daskdr.compare(cohort, **study))
