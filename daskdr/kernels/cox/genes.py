@@ -47,8 +47,7 @@ class CoxGenes:
         )
         hard = (fits.status == int(NOT_CONVERGED)).nonzero()[0]
         if len(hard):
-            for values, better in zip(fits, self._in_general(block[hard]), strict=True):
-                values[hard] = better
+            fits.coef[hard], fits.se[hard], _, fits.status[hard] = self._in_general(block[hard])
         return fits
 
     def _in_general(self, block: Block) -> GeneFits:

@@ -43,7 +43,7 @@ def cox_refit(outcome: Outcome, risks: Floats) -> tuple[Floats, Floats, Codes]:
 def _likelihood_ratios(
     source: Source, fits: GeneFits, sets: RiskSets, models: Models, x: Floats, ratios: Floats
 ) -> None:
-    coef, size = models.coef, np.int64(1)  # not a literal, which would be compiled apart
+    coef, size = models.coef, len(models.coef[:1])  # a literal 1 would be compiled apart
     for first in range(0, source.genes, WIDTH):
         gather(source, first, sets.rows, x)
         span = standardize(x, models.present)[0]

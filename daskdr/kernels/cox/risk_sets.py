@@ -48,8 +48,8 @@ def risk_sets(outcome: Outcome, ties: str = "efron") -> RiskSets:
 @inline
 def group(groups: Indices, index: int) -> tuple[int, int, int, bool]:
     """A group's first row, first death and end, and whether it opens a stratum."""
-    index = np.uint64(index)  # spares the test for a negative index
-    return groups[index, 0], groups[index, 1], groups[index, 2], groups[index, 3] != 0
+    at = np.uint64(index)  # spares the test for a negative index
+    return groups[at, 0], groups[at, 1], groups[at, 2], groups[at, 3] != 0
 
 
 def breslow_hazard(outcome: Outcome, risks: Floats) -> tuple[Floats, Floats]:

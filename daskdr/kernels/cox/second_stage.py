@@ -60,7 +60,7 @@ def fit_cox(outcome: Outcome, model: Model, components: Floats, spans: Indices) 
     failed = status != OK
     coef[failed] = np.nan
     variance[(variance == 0) | failed[:, None]] = np.nan
-    ranges = ranges.take(spans[:, :1] + np.arange(longest), mode="clip") if longest else 1.0
+    ranges = ranges.take(spans[:, :1] + np.arange(longest), mode="clip")
     return Fits(
         covariate_coef=coef[:, :count] / covariates.span,
         coef=np.where(coef[:, count:] == 0, 0.0, coef[:, count:] / ranges),

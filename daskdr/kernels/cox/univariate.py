@@ -130,6 +130,28 @@ def _sketch(sketch: Sketch, x: Floats) -> tuple[Lanes, ...]:
     return score * sketch.share, totals[1], totals[2], totals[3], totals[4], totals[5]
 
 
+@inline
+def _tilt(x: Floats, present: Floats, coef: Lanes, weights: Floats) -> Floats:
+    rate = coef * _LOG2_E
+    for i in range(len(x)):
+        store(weights, i, quick_exp2(rate * load(x, i)) * load(present, i))
+    return weights
+
+
+@inline
+def _high_order_step(sums: tuple[Lanes, ...]) -> tuple[Lanes, Lanes, Mask]:
+    """The step, the information at its end, and whether both are within the tolerance."""
+    score, information, third, fourth, squares, _ = sums
+    inverse = 1.0 / information
+    step, skew, peak = score * inverse, third * inverse, (fourth - 3.0 * squares) * inverse
+    upper, lower = 1.0 + 0.5 * skew * step, 1.0 + step * (skew + peak * step * (1 / 6))
+    step *= where((upper > 0.0) & (lower > 0.25 * upper), upper / lower, 1.0)
+    # With a range of 1, the fourth central moment is a bound on the fifth.
+    error = abs(step * step * step) * fourth * inverse * (1 / 12)
+    information *= 1.0 + step * (skew + 0.5 * peak * step)
+    return step, information, (error < _TOLERANCE) & (abs(step) < 0.25)
+
+
 @helper
 def _extremes(groups: Indices, x: Floats, present: Floats) -> tuple[Mask, Mask, Mask]:
     """Whether every death is the highest of its risk set; the lowest; and whether there is one."""
@@ -166,7 +188,7 @@ def fit_alone(
     source: Source, fits: GeneFits, sets: RiskSets, sketch: Sketch, work: Floats, fit: bool
 ) -> None:
     """Fit each gene or, without ``fit``, take one Newton step from 0: the score test."""
-    x, present, weights = work[0], work[1], work[2]
+    x, present, room = work[0], work[1], work[2]
     for first in range(0, source.genes, WIDTH):
         gather(source, first, sets.rows, x)
         span, count, status = standardize(x, present)
@@ -178,21 +200,15 @@ def fit_alone(
             if rough:
                 sums = _sketch(sketch, x)
             else:
-                if fit:
-                    rate = coef * _LOG2_E
-                    for i in range(len(x)):
-                        store(weights, i, quick_exp2(rate * load(x, i)) * load(present, i))
-                sums = _moments(sets, x, weights if fit else present, present)
-            score, information, third, fourth, squares, raw = sums
-            inverse = 1.0 / information
-            step, skew, peak = score * inverse, third * inverse, (fourth - 3.0 * squares) * inverse
-            done = (status == PENDING) & (information > _RESOLVED * raw) & (information > 1e-30)
+                weights = _tilt(x, present, coef, room) if fit else present
+                sums = _moments(sets, x, weights, present)
+            score, information, raw = sums[0], sums[1], sums[5]
+            done = (status == PENDING) & (information > maximum(_RESOLVED * raw, 1e-30))
             if fit:
-                upper, lower = 1.0 + 0.5 * skew * step, 1.0 + step * (skew + peak * step * (1 / 6))
-                step *= where((upper > 0.0) & (lower > 0.25 * upper), upper / lower, 1.0)
-                bound = abs(step * step * step) * fourth * inverse * (1 / 12)
-                done &= (bound < _TOLERANCE) & (abs(step) < (0.0 if rough else 0.25))
-                information *= 1.0 + step * (skew + 0.5 * peak * step)
+                step, information, close = _high_order_step(sums)
+                done &= close & (splat(passes) > 0.0)
+            else:
+                step = score / information
             estimate = where(done, coef + step, estimate)
             precision = where(done, information, precision)
             status = where(done, OK, status)
