@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from dask.base import tokenize
+from dask.task_spec import List
 
 from daskdr.cluster import reachable
 from daskdr.cohort import expression_of, fingerprint
@@ -126,16 +127,17 @@ class _Checkpoint:
         """Have the workers save the parts that are missing, then merge all of them."""
         graph = ScanGraph(scan, expression)
         saves = [
-            graph.task(_save, self.ledger, region, graph.summary(self.parts[region["part"].start]))
+            graph.task(_save, self.ledger, region, graph.merged(graph.batches(chunks)))
             for region in self.missing
+            for chunks in self.parts[region["part"]]
             if region["pass"].start == self.passes_done
         ]
         if saves:
-            graph.run(saves, label)
+            graph.run([graph.task(list, List(*saves))], label)
         saved = open_dataset(self.url, kind=_KIND)["summary"].data
         load = partial(_load, stored_array(saved), self.passes_done)
         self.passes_done += 1
-        return merge_tree(range(len(self.parts)), load, scan.merge)
+        return scan.conclude([merge_tree(range(len(self.parts)), load, scan.merge)])
 
 
 def _save(ledger: Ledger, region: dict[str, slice], summary: Summary) -> None:

@@ -52,8 +52,10 @@ class Scan:
             if block.shape[1] > len(self.samples):
                 block = block[:, self.samples]
             genes = {**score(block), "position": np.arange(start, start + len(block))}
-            resampled = self._resample(block, genes)
-            parts.append(Summary(self._best(genes), self._tally(genes) | resampled))
+            totals = self._tally(genes) | self._resample(block, genes)
+            if not self.keep:
+                del genes["position"]  # not worth sending: ``conclude`` counts them again
+            parts.append(Summary(self._best(genes), totals))
             del block  # before the next one is read
         return self.merge(parts)
 
@@ -99,6 +101,11 @@ class Scan:
                     np.hstack(each[name]), order[:, : self.list_size], axis=1
                 )
         return Summary(self._best(stack([part.genes for part in parts])), totals)
+
+    def conclude(self, parts: Sequence[Summary]) -> Summary:
+        """The summary of the whole cohort, from its successive parts."""
+        genes, totals = self.merge(parts)
+        return Summary({"position": np.arange(len(genes["status"])), **genes}, totals)
 
     def _best(self, genes: Columns) -> Columns:
         return rows(genes, np.sort(best(genes["statistic"], self.keep))) if self.keep else genes

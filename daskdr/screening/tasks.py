@@ -71,13 +71,17 @@ class ScanGraph:
         self._tasks[key] = DataNode(key, value)
         return TaskRef(key)
 
-    def summary(self, chunks: range) -> TaskRef:
-        """Add the tasks that summarise a run of chunks."""
-        batches = [chunks[i : i + self._batch] for i in range(0, len(chunks), self._batch)]
-        return merge_tree(batches, self._batch_summary, self._merge)
+    def batches(self, chunks: range) -> list[TaskRef]:
+        """Add the tasks that summarise a run of chunks, a few chunks to each."""
+        starts = range(0, len(chunks), self._batch)
+        return [self._batch_summary(chunks[i : i + self._batch]) for i in starts]
+
+    def merged(self, parts: Sequence[TaskRef]) -> TaskRef:
+        """Add the tasks that merge successive summaries."""
+        return merge_tree(parts, lambda part: part, self._merge)
 
     def _merge(self, parts: list[TaskRef]) -> TaskRef:
-        return parts[0] if len(parts) == 1 else self.task(Scan.merge, self._scan, List(*parts))
+        return self.task(Scan.merge, self._scan, List(*parts))
 
     def _batch_summary(self, chunks: range) -> TaskRef:
         edges = self.edges[chunks.start : chunks.stop + 1]
@@ -96,14 +100,15 @@ class ScanGraph:
             edges = (edges[0], edges[-1]) if self._in_place else edges
         return self.task(_screen, self._scan, source, offset, tuple(edges))
 
-    def run(self, results: Sequence[TaskRef], label: str) -> list[Any]:
+    def run(self, results: Sequence[TaskRef], label: str) -> tuple[Any, ...]:
         """Compute some of the tasks."""
-        last = self.task(list, List(*results)).key
+        keys = [result.key for result in results]
         inputs = [self.expression] if self._lazy else []
         graph = HighLevelGraph.from_collections(f"screen-{self._token}", self._tasks, inputs)
         if self._lazy:  # a chunk is then read by the task that scores it, and never moves
-            graph = HighLevelGraph.from_collections(self._token, da.optimize(graph, [last]), ())
-        return compute(Delayed(last, graph, layer=next(iter(graph.layers))), label=label)[0]
+            graph = HighLevelGraph.from_collections(self._token, da.optimize(graph, keys), ())
+        (layer,) = graph.layers
+        return compute(*(Delayed(key, graph, layer=layer) for key in keys), label=label)
 
 
 def _screen(scan: Scan, source: Any, offset: int, edges: Sequence[int]) -> Summary:
@@ -116,4 +121,7 @@ def _screen(scan: Scan, source: Any, offset: int, edges: Sequence[int]) -> Summa
 def run_scan(scan: Scan, expression: Any, label: str) -> Summary:
     """The summary of all the genes."""
     graph = ScanGraph(scan, expression)
-    return graph.run([graph.summary(graph.chunks)], label)[0]
+    parts = graph.batches(graph.chunks)
+    if scan.keep or len(parts) > _FAN_IN:  # otherwise merging would only move every gene twice
+        parts = [graph.merged(parts)]
+    return scan.conclude(graph.run(parts, label))

@@ -90,11 +90,13 @@ def workers(p: int, folder: Path) -> None:
     cohort = daskdr.open_cohort(folder / "workers.zarr")
     threads = partial(dask.config.set, scheduler="threads")
     for kind, start in (("threads", lambda n: threads(num_workers=n)), ("processes", connect)):
-        costs = []
+        costs = {}
         for count in (1, 2):
             with start(count):
-                costs.append(per_gene(cohort))
-        row(f"cox from a store, 2 {kind}", costs[1], PER_GENE, "1 of them", costs[0], "1.7")
+                costs[count] = {top: per_gene(cohort, top=top) for top in (None, 1000)}
+        for top, cost in costs[2].items():
+            case = f"cox from a store, {top=}, 2 {kind}"
+            row(case, cost, PER_GENE, "1 of them", costs[1][top], "1.7")
 
 
 def start_up(folder: Path, repeats: int) -> None:
