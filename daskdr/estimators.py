@@ -18,7 +18,7 @@ from daskdr.kernels.metrics import score
 from daskdr.kernels.models import Model
 from daskdr.kernels.survival import Flags, Floats
 from daskdr.methods import MethodLike, learn_model
-from daskdr.screening import screen
+from daskdr.screening import screen, usual_list_size
 from daskdr.signature.fitting import fit, make_plan
 
 try:
@@ -84,7 +84,7 @@ class GeneScreener(SelectorMixin, _Estimator):
         """Screen the genes."""
         cohort = self._cohort(X, y)
         n = cohort.sizes["sample"]
-        keep = int(n / np.log(n)) if self.n_genes is None else whole("n_genes", self.n_genes, 1)
+        keep = usual_list_size(n) if self.n_genes is None else whole("n_genes", self.n_genes, 1)
         self.screen_ = screen(cohort, self.method).compute()
         best = self.screen_["rank"].values <= keep
         self.support_ = best & np.isfinite(self.screen_["statistic"].values)

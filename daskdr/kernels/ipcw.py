@@ -7,11 +7,17 @@ import numpy as np
 from daskdr.kernels.censoring import DEATHS_AT_ONCE, global_censoring, local_censoring
 from daskdr.kernels.elementary import exp, log
 from daskdr.kernels.jit import helper, kernel
-from daskdr.kernels.marginal import Timeline, require_deaths, sum_of_squares, write_statistic
-from daskdr.kernels.ranks import aligned, rank_tile, sorting_network
+from daskdr.kernels.marginal import (
+    Timeline,
+    gather_checked,
+    require_deaths,
+    sum_of_squares,
+    write_statistic,
+)
+from daskdr.kernels.ranks import aligned, sorting_network
 from daskdr.kernels.simd import WIDTH, Lanes, load, splat, sqrt, where
 from daskdr.kernels.survival import Block, Floats, GeneFits, Indices
-from daskdr.kernels.tiles import Source, fit_block, gather, standardize
+from daskdr.kernels.tiles import Source, fit_block, standardize
 
 _BANDWIDTH_FACTOR = 2.78  # times n^(−1/5): the normal reference rule for this kernel
 
@@ -63,11 +69,8 @@ def _ipcw(
 ) -> None:
     z, present, chance = tiles[0], tiles[1], tiles[2]
     for first in range(0, source.genes, WIDTH):
-        gather(source, first, timeline.rows, z)
-        _, count, status = standardize(z, present)
+        count, status = gather_checked(source, first, timeline.rows, network, tiles)
         if len(network):
-            gather(source, first, timeline.rows, z)  # standardising could round values into ties
-            rank_tile(z, network, tiles[3:])
             standardize(z, present)
         sd = sqrt(sum_of_squares(z) / count)
         if bandwidth == np.inf:

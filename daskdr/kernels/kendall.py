@@ -9,11 +9,11 @@ import numpy as np
 
 from daskdr.kernels.censoring import global_censoring
 from daskdr.kernels.jit import helper, kernel
-from daskdr.kernels.marginal import Timeline, require_deaths, write_statistic
-from daskdr.kernels.ranks import aligned, rank_tile, sorting_network
+from daskdr.kernels.marginal import Timeline, gather_checked, require_deaths, write_statistic
+from daskdr.kernels.ranks import aligned, sorting_network
 from daskdr.kernels.simd import WIDTH, load, store
 from daskdr.kernels.survival import Block, Floats, GeneFits, Indices
-from daskdr.kernels.tiles import Source, fit_block, gather, standardize
+from daskdr.kernels.tiles import Source, fit_block
 
 _BITS = 3  # of a rank, that choose among a node's eight branches
 _SIGNS = np.sign(np.subtract.outer(np.arange(8.0), np.arange(8.0)))
@@ -34,8 +34,8 @@ def _concordance(
 ) -> float:
     levels, total = len(tree), 0.0
     for level in range(levels):
-        for node in range(0, (len(ranks) >> (_BITS * level)) + 1, WIDTH):
-            store(tree, (level, node), 0.0)
+        for place in range(0, (len(ranks) >> (_BITS * level)) + 1, WIDTH):
+            store(tree, (level, place), 0.0)
     for group in range(len(timeline.bounds) - 2, -1, -1):
         start, stop = timeline.bounds[group], timeline.bounds[group + 1]
         for i in range(start, stop):
@@ -66,10 +66,7 @@ def _kendall(
 ) -> None:
     x, present, chance = tiles[0], tiles[1], tiles[2]
     for first in range(0, source.genes, WIDTH):
-        gather(source, first, timeline.rows, x)
-        _, count, status = standardize(x, present)
-        gather(source, first, timeline.rows, x)  # standardising could round values into ties
-        rank_tile(x, network, tiles[3:])
+        count, status = gather_checked(source, first, timeline.rows, network, tiles)
         global_censoring(present, count, timeline.event, chance)
         for gene in range(WIDTH):
             x[0, gene] = _concordance(x, chance, gene, timeline, signs, tree)

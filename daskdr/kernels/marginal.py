@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from daskdr.kernels.jit import helper, kernel
-from daskdr.kernels.ranks import aligned
+from daskdr.kernels.ranks import aligned, rank_tile
 from daskdr.kernels.simd import WIDTH, Lanes, load, splat, where
 from daskdr.kernels.status import Status
 from daskdr.kernels.survival import Block, Flags, Floats, GeneFits, Indices, Outcome
@@ -41,6 +41,23 @@ def sum_of_squares(x: Floats) -> Lanes:
     for i in range(len(x)):
         total += load(x, i) * load(x, i)
     return total
+
+
+@helper
+def gather_checked(
+    source: Source, first: int, rows: Indices, network: Indices, tiles: Floats
+) -> tuple[Lanes, Lanes]:
+    """Fill ``tiles[0]`` with eight genes and ``tiles[1]`` with where they have values.
+
+    The genes are standardised or, given a sorting network, ranked with the help of ``tiles[3:]``.
+    Returns each one's number of values and its status.
+    """
+    gather(source, first, rows, tiles[0])
+    _, count, status = standardize(tiles[0], tiles[1])
+    if len(network):
+        gather(source, first, rows, tiles[0])  # standardising could round values into ties
+        rank_tile(tiles[0], network, tiles[3:])
+    return count, status
 
 
 @helper

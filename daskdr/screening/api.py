@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from numbers import Real
 from typing import Any
 
 import xarray as xr
@@ -147,11 +148,11 @@ def screen(
         "n_samples": len(outcome),
         "n_events": int(outcome.event.sum()),
         "zero_times": _zero_times(scan),
-        "settings": json.dumps(settings, default=float),
+        "settings": json.dumps(settings),
         "versions": json.dumps(versions()),
     }
     expression = portable(expression_of(cohort))
-    with resumable(out, cohort, scan, 1 + iterate, json.loads(attrs["settings"]), overwrite) as run:
+    with resumable(out, cohort, scan, 1 + iterate, settings, overwrite) as run:
         if iterate:
             summary = iterate_scan(scan, expression, iterate, run)
         else:
@@ -203,7 +204,10 @@ def _screener_settings(screener: Screener) -> dict[str, Any]:
         "bandwidth": screener.bandwidth,
         **(asdict(screener.model) if screener.model else {}),
     }
-    return {"method": screener.label} | {name: options[name] for name in screener.options}
+    return {"method": screener.label} | {
+        name: float(value) if isinstance(value := options[name], Real) else value
+        for name in screener.options
+    }
 
 
 def _zero_times(scan: Scan) -> int:

@@ -49,7 +49,7 @@ def resumable(
     The saved parts are removed once the block, which should write the output, has succeeded.
     """
     edges = chunk_edges(expression_of(cohort))
-    chunks, step = range(len(edges) - 1), max(1, _CHUNKS_PER_PART // scan.repeats)
+    chunks, step = range(len(edges) - 1), max(1, _CHUNKS_PER_PART // scan.cost)
     parts = [chunks[i : i + step] for i in range(0, len(chunks), step)]
     if out is None or len(parts) * passes == 1:
         yield run_scan

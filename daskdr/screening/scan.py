@@ -40,6 +40,11 @@ class Scan:
         """How many times each gene is scored."""
         return 1 + self.permutations + self.subsamples
 
+    @property
+    def cost(self) -> int:
+        """Roughly how many plain Cox screens this is worth, for sizing tasks."""
+        return self.repeats * self.screener.cost(self.outcome)
+
     def copies_blocks(self, n_samples: int) -> bool:
         """Whether scoring a block of this many samples takes memory in proportion to its size."""
         selects = n_samples > len(self.samples)
@@ -90,8 +95,12 @@ class Scan:
         if len(parts) == 1:
             return parts[0]
         each = {name: [part.totals[name] for part in parts] for name in parts[0].totals}
-        totals = {name: sum(each[name]) for name in ("statuses", "histogram") if name in each}
-        totals["unbounded"] = np.concatenate(each["unbounded"])[:NAMED_GENES]
+        totals = {
+            "statuses": np.sum(each["statuses"], axis=0),
+            "unbounded": np.concatenate(each["unbounded"])[:NAMED_GENES],
+        }
+        if "histogram" in each:
+            totals["histogram"] = np.sum(each["histogram"], axis=0)
         if self.permutations:
             totals["null_largest"] = np.max(each["null_largest"], axis=0)
         if self.subsamples:

@@ -68,6 +68,14 @@ class Screener:
                 f"{n_samples:,}. Select fewer; models such as cox take {MAX_SAMPLES:,}."
             )
 
+    def cost(self, outcome: Outcome) -> int:
+        """Roughly how many times longer than a plain Cox fit a gene takes."""
+        if self.function is not None:
+            return 16
+        if self.label in _PAIRWISE:
+            return 4 if self.label == "kendall" else 1 + len(outcome) // 40
+        return 1 + outcome.covariates.shape[1]
+
     def prepare(self, outcome: Outcome) -> Scorer:
         """The function from a block of these samples to its columns.
 

@@ -48,14 +48,14 @@ class ScanGraph:
         self._token = uuid.uuid4().hex
         self._tasks: dict[Any, Any] = {}
 
-        slots, cells = capacity(), expression.size * scan.repeats
+        slots, cells = capacity(), expression.size * scan.cost
         self._shares = max(1, min(-(-slots // len(self.chunks)), cells // _CELLS_WORTH_A_TASK))
         stored = stored_array(expression) if self._shares == 1 else None
         self._stored = None if stored is None else self._constant(stored)
         self._lazy = isinstance(expression, da.Array) and stored is None
         # Dask fuses a task with the one that makes its chunk only if it needs no other.
         self._scan = scan if self._lazy else self._constant(scan)
-        most = 1 if self._lazy else _CHUNKS_PER_TASK // scan.repeats
+        most = 1 if self._lazy else _CHUNKS_PER_TASK // scan.cost
         rounds = -(-len(self.chunks) // (slots * max(most, 1)))  # of one task in every slot
         self._batch = -(-len(self.chunks) // (slots * rounds))
         self._in_place = not scan.copies_blocks(expression.shape[1])
