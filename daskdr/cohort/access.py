@@ -14,6 +14,7 @@ from daskdr.errors import DaskdrError
 CohortLike = xr.Dataset | str | os.PathLike[str]
 
 _EAGER_IDS = 50_000
+_DEFAULT_IDS = "default_gene_ids"  # starts the name of their Dask array, until anything changes it
 
 
 def as_cohort(cohort: CohortLike) -> xr.Dataset:
@@ -82,8 +83,8 @@ def gene_ids(cohort: xr.Dataset, positions: ArrayLike) -> Texts:
     positions = np.asarray(positions, np.int64)
     if ids.chunks is None:
         return ids.values[positions].astype(object)
-    if not positions.size:
-        return np.empty(positions.shape, object)
+    if not positions.size or ids.data.name.startswith(_DEFAULT_IDS):
+        return _numbered(positions % ids.size)
     from daskdr.cluster import compute
 
     wanted, order = np.unique(positions % ids.size, return_inverse=True)
@@ -99,7 +100,8 @@ def default_gene_ids(expression: Any) -> Any:
     import dask.array as da
 
     chunks = expression.chunks[:1] if isinstance(expression, da.Array) else gene_chunk(n_samples)
-    return da.arange(n_genes, chunks=chunks).map_blocks(_numbered, meta=np.empty(0, object))
+    positions = da.arange(n_genes, chunks=chunks)
+    return positions.map_blocks(_numbered, token=_DEFAULT_IDS, meta=np.empty(0, object))
 
 
 def _numbered(positions: np.ndarray) -> Texts:

@@ -1,4 +1,4 @@
-"""Recognising clinical columns by their names: ids, patients, times and statuses."""
+"""Recognising columns by their names: ids, times and statuses."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -16,6 +16,11 @@ PATIENT = re.compile(
     r"(id|barcode|identifier|submitterid|number|no)?"
 )
 OTHER_ID = re.compile(r"(submitter)?id|identifier|barcode|name|title|column1|unnamed0")
+GENE = re.compile(
+    r"(hugo|hgnc|ensembl|entrez|ncbi)?(genes?|probe(set)?|feature|transcript|mirna)?"
+    r"(ids?|names?|symbols?)?|idref|compositeelementref|hybridizationref"
+)
+SAMPLE_OR_PATIENT = re.compile(f"{SAMPLE.pattern}|{PATIENT.pattern}|barcode")
 
 _OUTCOME_LIKE = re.compile(
     r"time|days|month|year|surv|follow|status|event|dea[dt]|died|vital|cens|os$"
@@ -51,6 +56,12 @@ OUTCOME_NAMES = sorted({n for group in _GROUPS for p in group for n in (*p.times
 def named_like(pattern: re.Pattern[str], columns: Collection[str]) -> list[str]:
     """The columns whose names fit a pattern."""
     return [column for column in columns if pattern.fullmatch(plain_name(column))]
+
+
+def names_ids(column: str) -> bool:
+    """Whether a column's name says that it holds the ids of genes or samples."""
+    name = plain_name(column)
+    return bool(name and (GENE.fullmatch(name) or SAMPLE_OR_PATIENT.fullmatch(name)))
 
 
 def _present(pairs: Sequence[Pair], columns: Collection[str]) -> list[Pair]:

@@ -157,7 +157,7 @@ def ingest(
             _outcomes(merged, pair, event_value, account),
             account,
             sample_types=sample_types,
-            patient_column=patient_column,
+            patient_column=None if patient_column == sample_column else patient_column,
         )
         if covariates is not None:
             samples = _with_covariates(samples, _as_list(covariates))
@@ -216,6 +216,9 @@ def _outcomes(
     if pair is None:
         return None
     table = merged.table
+    for column in (*pair.times, pair.event):
+        if f"{column}#2" in table:
+            account.note(f"Two columns are named {column!r}; the first is used, not '{column}#2'.")
     return Outcomes(
         table[list(pair.times)], table[pair.event], event_value, merged.absent.get(pair.event)
     )

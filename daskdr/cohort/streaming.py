@@ -12,6 +12,8 @@ from daskdr.cohort.readers.source import Rows
 from daskdr.cohort.readers.spool import regrouped
 from daskdr.cohort.schema import DIMS, assemble, gene_chunk
 from daskdr.cohort.store import open_cohort, seal_cohort
+from daskdr.cohort.threads import in_threads
+from daskdr.errors import DaskdrError
 from daskdr.storage import create_array, staged
 from daskdr.storage.folder import Folder, Url
 from daskdr.storage.layout import Layout
@@ -32,7 +34,7 @@ def write_streamed(
     def each_block() -> Iterator[np.ndarray]:
         for block in blocks:
             gene_ids.add(block.ids)
-            yield block.values.astype(dtype or block.values.dtype, copy=False)
+            yield block.values if dtype is None else _converted(block.values, dtype)
 
     values = each_block()
     first = next(values)
@@ -49,14 +51,25 @@ def write_streamed(
     return open_cohort(out)
 
 
+def _converted(values: np.ndarray, dtype: str) -> np.ndarray:
+    try:
+        with np.errstate(over="raise"):
+            return values.astype(dtype, copy=False)
+    except FloatingPointError:
+        raise DaskdrError("Some values are too large for float32. Leave out dtype.") from None
+
+
 def _write_chunks(place: str, name: str, chunks: Iterator[np.ndarray]) -> None:
     """Write an array along ``gene``. zarr only describes it, as it would copy each chunk often."""
     first = next(chunks)
     dims, across = DIMS[: first.ndim], first.shape[1:]
     array = create_array(place, name, (0, *across), first.shape, first.dtype, dims)
     layout = Layout(name, dims, first.shape, first.shape, first.dtype, array.fill_value)
-    folder, count = Folder.at(place), 0
-    for index, chunk in enumerate(chain([first], chunks)):
+    folder = Folder.at(place)
+
+    def write(numbered: tuple[int, np.ndarray]) -> int:
+        index, chunk = numbered
         folder.write({layout.key((index, *[0] * len(across))): layout.encode(chunk)})
-        count += len(chunk)
-    array.resize((count, *across))
+        return len(chunk)
+
+    array.resize((sum(in_threads(write, enumerate(chain([first], chunks)))), *across))

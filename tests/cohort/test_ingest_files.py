@@ -35,6 +35,7 @@ SAVINGS = {
     "all quoted": lambda t: t.to_csv(quoting=csv.QUOTE_ALL),
     "empty rows": lambda t: "\n" + t.to_csv().replace("\n", "\n\n,,,,\n", 3) + "  \n",
     "title": lambda t: "My study, second draft\n\n" + t.to_csv(),
+    "title as wide as the table": lambda t: "Title" + ", more" * t.shape[1] + "\n" + t.to_csv(),
     "padded title": lambda t: "Title" + "," * t.shape[1] + "\n" + t.to_csv(),
     "comments": lambda t: "# made by a tool\n# a, b, c\n" + t.to_csv() + "# end\n",
     "commented header": lambda t: "#" + t.to_csv(sep="\t"),
@@ -56,6 +57,19 @@ def test_any_saving_gives_the_same_cohort(study, saving):
     study.check(cohort)
     np.testing.assert_array_equal(cohort.age, study.clinical["age"].sort_index())
     study.check(study.ingest(save(study.matrix.T.rename_axis("sample"))))
+
+
+def test_r_header_above_an_empty_last_sample(study):
+    study.matrix["P-6"] = np.nan
+    study.check(study.ingest(study.matrix.to_csv(index_label=False)))
+    study.rename(list("ABCDEF"))
+    with pytest.raises(DaskdrError, match="ambiguous"):
+        study.ingest(study.matrix.to_csv(index_label=False))
+
+
+def test_sample_ids_may_be_in_a_later_column(study):
+    table = study.matrix.T.rename_axis("chip").reset_index().set_axis(list("aabbcc"))
+    study.check(study.ingest(table.rename_axis("batch")))
 
 
 def test_tcga_s_second_header_row(study):
@@ -201,6 +215,7 @@ DAMAGE = {
     "short row": (lambda text: text.replace("MYC,8.22,", "MYC,"), "'MYC' has 6 cells"),
     "long row": (lambda text: text.replace("MYC,", "MYC,1,"), "'MYC' has 8 cells"),
     "header lost a name": (lambda text: text.replace("P-2,", ""), "one name short"),
+    "odd header lost a name": (lambda text: "Marker" + text[4:].replace("P-2,", ""), "short"),
     "no header": (lambda text: text.partition("\n")[2], "no header"),
     "no gene ids": (lambda text: re.sub(r"(?m)^\w+,", "", text), "no column of gene ids"),
     "header only": (lambda text: text.partition("\n")[0], "no rows"),

@@ -23,8 +23,10 @@ def test_an_array_is_not_copied():
 def test_a_huge_lazy_cohort_computes_nothing():
     with dask.config.set(scheduler=lambda *a, **k: pytest.fail("computed early")):
         cohort = as_cohort(make_cohort(da.zeros((6, 10**8), chunks=(3, 10**6)), TIME, EVENT))
+        assert list(gene_ids(cohort, [10**8 - 1, 3])) == ["gene_99999999", "gene_3"]
     assert expression_of(cohort).numblocks[1] == 1
-    assert list(gene_ids(cohort, [10**8 - 1, 3, 3])) == ["gene_99999999", "gene_3", "gene_3"]
+    later = cohort.isel(gene=slice(10, None))
+    assert list(gene_ids(later, [10**7, 3, 3])) == ["gene_10000010", "gene_13", "gene_13"]
 
 
 def test_pandas_inputs_are_joined_by_index(study):

@@ -4,10 +4,7 @@ A block is cut into one long column of cells, which Arrow converts at once. So a
 cells costs no more for each cell than a row of 100.
 """
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 
 import numpy as np
@@ -20,11 +17,11 @@ from daskdr.cohort.readers.header import find_header, find_separator, first_few
 from daskdr.cohort.readers.numerals import BadCellError, complaint, infer_numerals, parse_cells
 from daskdr.cohort.readers.records import QUOTED_SEPARATOR, cell_text, cells_of, records
 from daskdr.cohort.readers.source import BLOCK_CELLS, Parts, Rows
+from daskdr.cohort.threads import in_threads
 from daskdr.errors import DaskdrError
 from daskdr.kernels.survival import Indices
 from daskdr.progress import progress
 
-_THREADS = min(os.cpu_count() or 1, 4)  # one reader cannot feed more
 _SAMPLED_CELLS = 4_000
 
 Trim = Callable[[Iterator[str]], Iterator[str]]
@@ -32,6 +29,8 @@ Trim = Callable[[Iterator[str]], Iterator[str]]
 
 class DelimitedTable:
     """A table in a text file. ``trim`` takes the table's own lines out of a larger format."""
+
+    format = "delimited text"
 
     def __init__(
         self, file: File, separator: str | None, decimal: str | None, trim: Trim = iter
@@ -41,17 +40,17 @@ class DelimitedTable:
             with file.text() as lines:
                 separator = find_separator(first_few(trim(lines)), self.name)
         self.separator = separator
-        self.format = "delimited text"
         with file.text() as lines:
             first = first_few(records(trim(lines), separator, self.name))
-        self.header = find_header([cells_of(row, separator) for row in first], self.name)
-        self.columns = np.array(self.header.names, dtype=object)
-        self.head = self._cells(first[self.header.position + 1 :])
+        header = find_header([cells_of(row, separator) for row in first], self.name)
+        self.columns, self.is_header_short = np.array(header.names, dtype=object), header.is_short
+        self._skipped = header.position + 1
+        self.head = self._cells(first[self._skipped :])
 
     def _body(self, lines: Iterator[str]) -> Iterator[str]:
         """The lines below the header."""
         lines = self._trim(lines)
-        list(islice(records(lines, self.separator, self.name), self.header.position + 1))
+        list(islice(records(lines, self.separator, self.name), self._skipped))
         return lines
 
     def _cells(self, rows: Iterable[str]) -> list[list[str]]:
@@ -83,22 +82,19 @@ class DelimitedTable:
         sampled = numeric[: max(1, _SAMPLED_CELLS // max(len(self.head), 1))]
         cells = [row[column] for row in self.head for column in sampled]
         self._numerals = infer_numerals(cells, self._decimal)
-        waiting: deque[Future[Rows]] = deque()
-        with (
-            progress(f"Reading {self.name}", self.file.size) as bar,
-            ThreadPoolExecutor(_THREADS) as pool,
-            self.file.text() as lines,
-        ):
-            body = self._body(lines)
-            while rows := list(islice(body, max(1, BLOCK_CELLS // len(self.columns)))):
-                if self.separator == " " or '"' in "".join(rows):
-                    rows = list(records(rows, self.separator, self.name, beyond=body))
-                waiting.append(pool.submit(self._parse, rows, text, numeric))
+        with progress(f"Reading {self.name}", self.file.size) as bar, self.file.text() as lines:
+            for part in in_threads(
+                lambda rows: self._parse(rows, text, numeric), self._batches(lines)
+            ):
                 bar.update(self.file.position(), self.file.size)
-                if len(waiting) > _THREADS:
-                    yield waiting.popleft().result()
-            while waiting:
-                yield waiting.popleft().result()
+                yield part
+
+    def _batches(self, lines: Iterator[str]) -> Iterator[list[str]]:
+        body = self._body(lines)
+        while rows := list(islice(body, max(1, BLOCK_CELLS // len(self.columns)))):
+            if self.separator == " " or '"' in "".join(rows):
+                rows = list(records(rows, self.separator, self.name, beyond=body))
+            yield rows
 
     def _split(self, rows: list[str], text: Indices) -> tuple[pa.StringArray, Texts] | None:
         """All cells, and those of the text columns; None unless the rows are equally long."""

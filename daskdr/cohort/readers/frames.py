@@ -16,6 +16,8 @@ from daskdr.progress import progress
 class FrameTable:
     """A ``Table`` whose rows come as DataFrames of a given length."""
 
+    is_header_short = False
+
     def __init__(
         self, name: str, format: str, shape: tuple[int, int], parts: Callable[[int], Iterator]
     ) -> None:

@@ -33,7 +33,7 @@ def read_gct(file: File, reading: Reading) -> Source:
 
     table = DelimitedTable(file, "\t", reading.decimal or ".", table_lines)
     samples = np.arange(1 + gene_fields, np.flatnonzero(table.columns != "").max(initial=0) + 1)
-    if table.header.is_short or len(samples) != n_samples or not n_samples:
+    if table.is_header_short or len(samples) != n_samples or not n_samples:
         raise file.damaged(f"it declares {n_samples} samples, but its header has {len(samples)}")
     if any(len(row) <= samples[-1] for row in annotations):
         raise file.damaged("a row of sample annotations is too short")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from daskdr.cohort.columns import names_ids
 from daskdr.cohort.labels import is_missing, plain_name
 from daskdr.cohort.readers.numerals import is_number
 from daskdr.cohort.readers.records import cell_text, records
@@ -82,17 +83,17 @@ def find_header(rows: Sequence[Row], name: str) -> Header:
         named = sum(j == used[0] or (j < len(names) and names[j] != "") for j in used)
         if len(names) < width or named < 0.75 * len(used):
             continue
+        below = rows[position + 1] if position + 1 < len(rows) else []
         if is_comment or is_short or any(row[width:]):  # a header only if the data start below it
-            below = rows[position + 1] if position + 1 < len(rows) else None
-            if below is None or below[0].startswith("#") or len(below) < width:
+            if len(below) < width or below[0].startswith("#") or (is_comment and len(row) != width):
                 continue
             if _is_words(below) and (has_numbers or is_comment):
                 continue
-            if is_comment and len(row) != width:
-                continue
+        elif _is_title(row, below):
+            continue
         names = [names[0].lstrip("# "), *names[1:]]
-        if is_short and used[-1] < width - 1 and row[-1] and not alike(row[0], row[-1]):
-            return Header(position, [*row, ""])  # only the data rows end in a separator
+        if is_short and used[-1] < width - 1 and row[-1] and _rows_end_in_separator(row, name):
+            return Header(position, [*row, ""])
         while len(names) > width and not names[-1]:
             names.pop()
         _check_names(names, name)
@@ -104,6 +105,23 @@ def find_header(rows: Sequence[Row], name: str) -> Header:
 def _is_words(row: Row) -> bool:
     cells = [cell for cell in row[1:_LOOKED_AT] if cell]
     return bool(cells) and not any(is_number(cell) or is_missing(cell) for cell in cells)
+
+
+def _is_title(row: Row, below: Row) -> bool:
+    """A title that happens to have as many parts as the header below it."""
+    return (
+        _is_words(below) and names_ids(below[0]) and not (names_ids(row[0]) or _is_subtitle(below))
+    )
+
+
+def _rows_end_in_separator(header: Row, name: str) -> bool:
+    """Rows with an empty extra cell: either that, or R's header above an empty last column."""
+    if names_ids(header[0]) or alike(header[0], header[-1]):
+        return names_ids(header[0])
+    raise DaskdrError(
+        f"{name} is ambiguous: its rows have one cell more than its header, and that cell is "
+        "empty. Give the header a name for the first column, or end it with a separator too."
+    )
 
 
 def _is_subtitle(row: Row) -> bool:

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from daskdr.cohort.columns import PATIENT, SAMPLE
+from daskdr.cohort.columns import GENE, SAMPLE_OR_PATIENT, names_ids
 from daskdr.cohort.labels import Texts, find_name, is_missing, plain_name
 from daskdr.cohort.readers.header import alike
 from daskdr.cohort.readers.numerals import is_number
@@ -17,16 +17,11 @@ from daskdr.errors import DaskdrError, listing
 from daskdr.kernels.survival import Indices
 
 # These match names as ``plain_name`` gives them.
-_GENE_COLUMN = re.compile(
-    r"(hugo|hgnc|ensembl|entrez|ncbi)?(genes?|probe(set)?|feature|transcript|mirna)?"
-    r"(ids?|names?|symbols?)?|idref|compositeelementref|hybridizationref"
-)
 _ANNOTATION = re.compile(
     r"(gene|transcript|effective|exon)?(description|title|length|type|biotype|start|end)"
     r"|chr(om(osome)?)?|strand|cytoband|locus(id)?|gc(content)?|accession|refseq|unigene|gweight"
     r"|gbacc|total|mean|average|unnamed\d+|indexlevel\d+"
 )
-_SAMPLE_COLUMN = re.compile(f"{SAMPLE.pattern}|{PATIENT.pattern}|barcode")
 _SAMPLE_ID = re.compile(r"tcga|target|gtex|gsm\d|[sed]rr\d|sample|patient|s\d+$")
 _GENE_ID = re.compile(r"ens[a-z]*[gt]\d|gene|probe|g\d+$|ilmn\d|\d+[a-z]?at$|hsa|mimat|cg\d{8}")
 _EDGE = 64  # text annotations are looked for among so many columns at either end
@@ -68,21 +63,27 @@ def _id_column(table: Table, reading: Reading) -> int:
     first = next((j for j in edge if table.columns[j] or any(_cells(table, j))), 0)
     cells, name = _cells(table, first), plain_name(table.columns[first])
     counts = any(cells == [str(i + start) for i in range(len(cells))] for start in (0, 1))
-    words = (j for j in edge if _is_text(table, j))
+    words = [j for j in edge if _is_text(table, j)]
     if counts and name in ("", "unnamed0", "index", "x"):
-        return next((j for j in words if j == first + 1 and not _is_note(table, j)), first)
-    if name and not _is_text(table, first) and not _names_ids(name):
-        return next((j for j in words if _names_ids(plain_name(table.columns[j]))), first)
+        if first + 1 in words and not _is_note(table, first + 1):
+            return first + 1
+    elif names_ids(name):
+        return first
+    if samples := [j for j in words if _holds_samples(table, j, reading)]:
+        return samples[0]
+    if name and first not in words:
+        return next((j for j in words if names_ids(table.columns[j])), first)
     return first
+
+
+def _holds_samples(table: Table, column: int, reading: Reading) -> bool:
+    cells = np.array(_cells(table, column), dtype=object)
+    return reading.is_sample is not None and reading.is_sample(cells).mean() > 0.5
 
 
 def _is_note(table: Table, column: int) -> bool:
     cells = _cells(table, column)
     return 2 * len(set(cells)) <= len(cells)
-
-
-def _names_ids(name: str) -> bool:
-    return bool(_GENE_COLUMN.fullmatch(name) or _SAMPLE_COLUMN.fullmatch(name))
 
 
 def _orientation(table: Table, ids: int, reading: Reading) -> str:
@@ -96,8 +97,8 @@ def _orientation(table: Table, ids: int, reading: Reading) -> str:
             in_rows = reading.is_sample(_all_ids(table, ids, reading)).mean()
         if in_header != in_rows and min(in_header, in_rows) <= 0.5:
             return "rows" if in_header > in_rows else "columns"
-        if in_header and corner not in ("", "id", "name", "sample") and _names_ids(corner):
-            return "columns" if _SAMPLE_COLUMN.fullmatch(corner) else "rows"
+        if in_header and corner not in ("", "id", "name", "sample") and names_ids(corner):
+            return "columns" if SAMPLE_OR_PATIENT.fullmatch(corner) else "rows"
         if in_header:
             raise DaskdrError(
                 f"It is ambiguous whether the genes of {table.name} are in rows or columns: "
@@ -126,12 +127,12 @@ def _mostly(pattern: re.Pattern[str], names: Texts) -> bool:
 
 
 def _looks_like_rows(corner: str, across: Texts, down: Texts) -> bool:
-    named = corner not in ("", "id", "name") and _GENE_COLUMN.fullmatch(corner)
+    named = corner not in ("", "id", "name") and GENE.fullmatch(corner)
     return bool(named) or _mostly(_SAMPLE_ID, across) or _mostly(_GENE_ID, down)
 
 
 def _looks_like_columns(corner: str, across: Texts, down: Texts) -> bool:
-    named = corner != "sample" and _SAMPLE_COLUMN.fullmatch(corner)  # Xena's genes are "sample"
+    named = corner != "sample" and SAMPLE_OR_PATIENT.fullmatch(corner)  # Xena's genes are "sample"
     return bool(named) or _mostly(_SAMPLE_ID, down) or _mostly(_GENE_ID, across)
 
 
@@ -161,14 +162,12 @@ def _other_columns(table: Table, ids: int, annotation: np.ndarray) -> tuple[Indi
 
 def _genes_in_rows(table: Table, ids: int, reading: Reading) -> Source:
     plain = [plain_name(name) for name in table.columns]
-    named = [
-        name and (_GENE_COLUMN.fullmatch(name) or _ANNOTATION.fullmatch(name)) for name in plain
-    ]
+    named = [name and (GENE.fullmatch(name) or _ANNOTATION.fullmatch(name)) for name in plain]
     annotation = np.where([bool(found) for found in named], 1, -1)
     if reading.is_sample:
         annotation[reading.is_sample(table.columns)] = 0
     others, samples = _other_columns(table, ids, annotation)
-    _check_not_shifted(table, ids)
+    _check_not_shifted(table, ids, reading)
     first_is_sample = reading.is_sample and reading.is_sample(table.columns[[ids]])[0]
     if not _is_text(table, ids) and (
         first_is_sample or alike(table.columns[ids], table.columns[samples[0]])
@@ -188,14 +187,19 @@ def _genes_in_rows(table: Table, ids: int, reading: Reading) -> Source:
     return Source(f"{table.format}, genes in rows", table.columns[samples], blocks)
 
 
-def _check_not_shifted(table: Table, ids: int) -> None:
-    """A header that has lost a name looks like R's, but it still names the id column."""
-    if ids or table.columns[0] or not _names_ids(name := plain_name(table.columns[1])):
+def _check_not_shifted(table: Table, ids: int, reading: Reading) -> None:
+    """A header that has lost a name looks like R's, but its first name is not like the others."""
+    if ids or not table.is_header_short or len(table.columns) < 3 or _is_text(table, 1):
         return
-    if name and not re.search("entrez|ncbi|geneid", name) and not _is_text(table, 1):
+    first, second = table.columns[1:3]
+    known = reading.is_sample(table.columns[1:]) if reading.is_sample else np.zeros(2, bool)
+    stands_out = known[1:].all() and not alike(first, second)
+    is_entrez = re.search("entrez|ncbi|geneid", plain_name(first))
+    is_annotation = is_entrez or _ANNOTATION.fullmatch(plain_name(first))
+    if (names_ids(first) or stands_out) and not (known[0] or is_annotation):
         raise DaskdrError(
-            f"The header of {table.name} is one name short, and it starts with "
-            f"{table.columns[1]!r}, so the name of a later column is missing. Restore it."
+            f"The header of {table.name} is one name short, and it starts with {first!r}, which "
+            "is no sample, so a later name may be missing. Give every column a name."
         )
 
 
@@ -203,10 +207,10 @@ def _genes_in_columns(table: Table, ids: int, reading: Reading) -> Source:
     clinical = set(map(plain_name, reading.clinical_columns))
     annotation = np.full(len(table.columns), -1)
     for column, name in enumerate(map(plain_name, table.columns)):
-        if name in clinical or _SAMPLE_COLUMN.fullmatch(name):
+        if name in clinical or SAMPLE_OR_PATIENT.fullmatch(name):
             annotation[column] = 1
     others, genes = _other_columns(table, ids, annotation)
-    _check_not_shifted(table, ids)
+    _check_not_shifted(table, ids, reading)
     text_parts = []
 
     def samples() -> Iterator[np.ndarray]:

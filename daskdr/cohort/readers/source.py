@@ -40,6 +40,7 @@ class Table(Protocol):
     name: str  # for messages
     format: str
     columns: Texts
+    is_header_short: bool  # whether the file gave the first column no cell in the header
     head: list[list[str]]  # the first few rows
 
     def read(self, text: Indices, numeric: Indices) -> Parts:
