@@ -76,8 +76,7 @@ def curves_chart(
     title = _axis_title(metric)
     y = quantity("mean", title, scale=scale, axis={"grid": not wide})
     colour, marker = (
-        series("method", methods, styles, values={"signal": "shown"})
-        for styles in (COLOURS, MARKERS)
+        series("method", methods, styles, values={"expr": "shown"}) for styles in (COLOURS, MARKERS)
     )
     dash = {"expr": "indexof(dashed, datum.method) < 0 ? [1, 0] : [6, 3]"}
     tooltip = [category("x", x["title"]), *hover("method", mean="mean", **_BOUNDS)]

@@ -79,7 +79,7 @@ def _render(page: Page, result: xr.Dataset) -> str:
 
 @cache
 def _vega() -> str:
-    return vl_convert.javascript_bundle(None)
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
 
 
 def _digest(text: str) -> str:
