@@ -15,6 +15,7 @@ from daskdr.grid.design import is_sweep
 from daskdr.kernels.survival import Floats, Indices, Outcome
 
 ONE_BLOCK_BYTES = 256 << 20  # a matrix up to this size is held whole by each worker
+_DIGESTED_GENES = 10_000
 
 
 class Data(NamedTuple):
@@ -115,7 +116,8 @@ def design_fingerprint(first_replicates: list[Data]) -> str:
     """
     digest = hashlib.sha256()
     for expression, outcome, _ in first_replicates:
-        genes = in_one_block(expression[:20])
+        first = np.asarray(in_one_block(expression[:_DIGESTED_GENES]), np.float64)
+        genes = np.nansum(first * (first + 1), axis=0)
         logs = np.log1p(outcome.time)
         for values in (expression.shape, genes, logs, outcome.event, outcome.covariates):
             digest.update(np.asarray(values, np.float32).tobytes())

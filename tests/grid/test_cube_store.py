@@ -110,11 +110,13 @@ def test_another_study_is_refused_with_the_difference(small_cohort, out):
 
 def test_a_changed_design_is_refused(out):
     def design(seed, replicate):
-        return NguyenRojo(p=20, errors=errors).simulate(seed, replicate)
+        cohort = NguyenRojo(p=200).simulate(seed, replicate)
+        cohort.expression[-1] *= scale
+        return cohort
 
-    errors = "lognormal"
+    scale = 1
     compare(design, "pca", **QUICK, out=out)
-    errors = "log-t"
+    scale = 2
     with pytest.raises(DaskdrError, match="the data differ"):
         compare(design, "pca", **QUICK, out=out)
     compare(NguyenRojo(p=20), "pca", **QUICK, out=out, overwrite=True)
@@ -154,3 +156,10 @@ def test_the_client_writes_where_workers_cannot(small_cohort, out, monkeypatch, 
     assert_same(
         compare(small_cohort, "pca", **QUICK, out=out), compare(small_cohort, "pca", **QUICK)
     )
+
+
+def test_a_cube_at_a_url_is_extended(small_cohort, tmp_path):
+    url = f"memory://{tmp_path.name}/cube.zarr"
+    compare(small_cohort, "pca", **QUICK | {"replicates": 2}, out=url)
+    cube = compare(small_cohort, ["pca", "univ"], **QUICK, out=url)
+    assert_same(cube, compare(small_cohort, ["pca", "univ"], **QUICK))
