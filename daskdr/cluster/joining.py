@@ -129,7 +129,7 @@ def _start(workers: int, stack: ExitStack) -> "Client":
         ) from None
     stack.callback(cluster.close)
     stack.callback(_stop_workers, cluster)
-    client = Client(cluster)
+    client = Client(cluster, direct_to_workers=True)
     client.run(_import_libraries, wait=False)
     return client
 
