@@ -27,7 +27,9 @@ def prepared(
     collapse: str | None,
 ) -> Iterator[Rows]:
     """The blocks with duplicates collapsed, and then transformed."""
-    blocks = _watched(blocks, sample_ids, transform, reading.account)
+    blocks = _watched(
+        _gaps_counted(blocks, reading.account), sample_ids, transform, reading.account
+    )
     if transform == "log-cpm" or collapse:
         matrix = _Spooled(blocks, reading)
         blocks = reading.closed_later(matrix.blocks(collapse, reading.account))
@@ -43,6 +45,23 @@ def prepared(
             scale = 1e6 / matrix.totals if transform == "log-cpm" else np.float64(1)
             values = np.log1p(values * scale) / np.log(2)
         yield Rows(ids, values)
+
+
+def _gaps_counted(blocks: Iterable[Rows], account: Account) -> Iterator[Rows]:
+    """The same blocks. Afterwards, the account says how much is missing."""
+    cells = gaps = sparse_genes = 0
+    for block in blocks:
+        missing = np.isnan(block.values)
+        cells += missing.size
+        if missing.any():
+            gaps += int(missing.sum())
+            sparse_genes += int(np.count_nonzero(missing.mean(axis=1) > 0.5))
+        yield block
+    if gaps:
+        account.note(
+            f"Missing values: {gaps:,} of {cells:,}. "
+            f"Genes missing in most samples: {sparse_genes:,}."
+        )
 
 
 def _watched(

@@ -37,7 +37,7 @@ def info(cohort: CohortLike) -> Info:
     first = listing(gene_ids(cohort, range(min(n_genes, 4)))) + (", ..." if n_genes > 4 else "")
     lines = [headline(cohort), f"Genes: {first}", outcome_line(cohort)]
     if names := covariate_names(cohort):
-        width = min(max(map(len, names)), 40)
+        width = min(max(map(len, names)), 32)
         lines.append("Covariates (the first level is the reference):")
         lines += [f"  {name:{width}}  {_describe(cohort.variables[name])}" for name in names]
     if "account" in cohort.attrs:
@@ -59,7 +59,7 @@ def outcome_line(cohort: xr.Dataset) -> str:
     time, events = cohort["time"].values, int(cohort["event"].sum())
     return (
         f"Outcomes: {events:,} events, {len(time) - events:,} censored; times from "
-        f"{np.nanmin(time):.4g} to {np.nanmax(time):.4g}, median {np.nanmedian(time):.4g}"
+        f"{np.nanmin(time):g} to {np.nanmax(time):g}, median {np.nanmedian(time):g}"
     )
 
 
@@ -69,7 +69,7 @@ def _describe(variable: xr.Variable) -> str:
     if not len(values):
         return "all missing"
     if values.dtype.kind in "biuf":
-        text = f"from {float(values.min()):.4g} to {float(values.max()):.4g}"
+        text = f"from {float(values.min()):g} to {float(values.max()):g}"
     elif len(levels := levels_of(variable)) <= FEW_LEVELS:
         text = textwrap.shorten(", ".join(levels), 70, placeholder=" ...")
     else:

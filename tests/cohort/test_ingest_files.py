@@ -134,7 +134,9 @@ def test_annotation_columns_are_not_samples(study, clinical):
 @pytest.mark.parametrize("marker", ["NA", "NaN", "nan", "null", "", "[Not Available]", "--"])
 def test_missing_markers(study, marker):
     study.matrix.iloc[2, 3] = study.matrix.iloc[0, -1] = np.nan
-    study.check(study.ingest(study.matrix.to_csv(na_rep=marker)))
+    cohort = study.ingest(study.matrix.to_csv(na_rep=marker))
+    study.check(cohort)
+    assert "Missing values: 2 of 42" in daskdr.info(cohort)
 
 
 @pytest.mark.parametrize("cell", ["low", "<5", "1.2.3", "#DIV/0!", "1_0", "0x10"])
