@@ -35,8 +35,7 @@ _LONG_SECONDS = 30
 def blocks_of(study: Study, regions: Sequence[Region], labels: list[str]) -> list[Block]:
     """The study's share of some regions, in a cube whose methods are ``labels``.
 
-    Regions that differ only in their methods are joined, since methods share their work. Early
-    replicates come first, so that a cube that is filling has some at every point.
+    Regions that differ only in their methods are joined, since methods share their work.
     """
     ours = {method.label: position for position, method in enumerate(study.settings.methods)}
     blocks: list[Block] = []
@@ -51,7 +50,7 @@ def blocks_of(study: Study, regions: Sequence[Region], labels: list[str]) -> lis
             methods = last.methods + methods
         point = study.positions[tuple(region[dim].start for dim in study.swept)]
         blocks.append(Block(point, region, methods))
-    return sorted(blocks, key=lambda block: block.replicates.start)
+    return blocks
 
 
 def _adjoin(first: Region, second: Region) -> bool:
