@@ -23,22 +23,26 @@ class Bar:
         self.label, self.total = label, total
         self.done = 0.0
         self._started = time.monotonic()
+        self._settled = (self._started, 0.0)  # when the pace is measured from, and what was done
 
     def advance(self, amount: float = 1) -> None:
-        self.done += amount
+        self.update(self.done + amount, self.total)
 
     def update(self, done: float, total: float | None) -> None:
+        now = time.monotonic()
+        if done != self.done and now - self._started < DELAY_SECONDS:
+            self._settled = (now, done)  # the first steps are often trivial ones
         self.done, self.total = done, total
 
     def status(self) -> str:
         """Such as ``25%, 0:00:10 so far, about 0:00:30 left``."""
-        seconds = time.monotonic() - self._started
-        so_far = f"{timedelta(seconds=round(seconds))} so far"
-        if not (self.total and self.done):
+        now, (since, before) = time.monotonic(), self._settled
+        so_far = f"{timedelta(seconds=round(now - self._started))} so far"
+        if not self.total or self.done <= before:
             return so_far
+        left = (now - since) * max(self.total - self.done, 0) / (self.done - before)
         share = min(self.done / self.total, 1)
-        left = timedelta(seconds=round(seconds * (1 - share) / share))
-        return f"{share:.0%}, {so_far}, about {left} left"
+        return f"{share:.0%}, {so_far}, about {timedelta(seconds=round(left))} left"
 
 
 @contextmanager

@@ -176,7 +176,8 @@ def _address(scheduler: str, security: "Security") -> str:
     if "://" in scheduler:
         return scheduler
     if scheduler.rpartition(":")[2].isdigit() and not os.path.exists(scheduler):
-        return f"{'tls' if security.tls_client_cert else 'tcp'}://{scheduler}"
+        has_certificate = security.get_tls_config_for_role("client")["cert"]
+        return f"{'tls' if has_certificate else 'tcp'}://{scheduler}"
     try:
         return str(json.loads(Path(scheduler).expanduser().read_bytes())["address"])
     except (OSError, ValueError, KeyError, TypeError):

@@ -79,7 +79,8 @@ def _send(client: "Client", request: Callable[[], Awaitable[T]]) -> concurrent.f
 
     if client.status != "running":
         raise _lost(client)
-    return asyncio.run_coroutine_threadsafe(run(), client.loop.asyncio_loop)
+    loop: Any = client.loop
+    return asyncio.run_coroutine_threadsafe(run(), loop.asyncio_loop)
 
 
 def ask(client: "Client", request: Callable[[], Awaitable[T]]) -> T:

@@ -53,8 +53,8 @@ class StoredArray:
     def __getitem__(self, key: slice | tuple[slice, ...]) -> np.ndarray:
         """Read slices of step 1. Those within one chunk give a read-only view of its bytes."""
         given = key if isinstance(key, tuple) else (key,)
-        axes = itertools.zip_longest(given, self.shape, fillvalue=slice(None))
-        spans = [range(n)[part] for part, n in axes]  # type: ignore[call-overload]
+        given += (slice(None),) * (self.ndim - len(given))
+        spans = [range(n)[part] for part, n in zip(given, self.shape, strict=True)]
         if any(span.step != 1 for span in spans):
             raise IndexError("a stored array takes only slices of step 1")
         shape = tuple(map(len, spans))
@@ -68,7 +68,7 @@ class StoredArray:
 
     def _piece(self, piece: tuple[tuple[int, slice, slice], ...]) -> np.ndarray:
         chunk = self.chunk(tuple(i for i, _, _ in piece))
-        return chunk[(*(source for _, source, _ in piece), ...)]
+        return np.asarray(chunk[tuple(source for _, source, _ in piece)], self.dtype)
 
     def to_dask(self, chunks: Any = None) -> "dask.array.Array":
         import dask.array as da

@@ -200,7 +200,7 @@ def _write_variables(
         else:
             values = variable.values
             checksums[name] = "".join(
-                _write_chunk(values[(*layout.slices(index), ...)], folder, layout, index)
+                _write_chunk(np.asarray(values[layout.slices(index)]), folder, layout, index)
                 for index in layout.indices()
             )
     if lazy:

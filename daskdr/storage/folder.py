@@ -4,21 +4,25 @@ import errno
 import os
 import re
 import shutil
+import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from daskdr.errors import DaskdrError
+from daskdr.notices import notice
 
 Url = str | os.PathLike[str]
 S = TypeVar("S")
 T = TypeVar("T")
 
 _REQUESTS = 16
+_SLOW_SECONDS = 20.0
 _USER = re.compile(r"(?<=://)[^\s]*@")
 _QUERY = re.compile(r"(://[^\s?]*\?)[^\s'\"]+")
 
@@ -140,6 +144,12 @@ class Folder:
                     path.rmdir()
 
 
+@cache
+def _say_slow(name: str) -> None:
+    """Said once: a file system that cannot be reached retries in silence for minutes."""
+    notice(f"{name} is slow to answer. Still trying.")
+
+
 class RemoteFolder(Folder):
     """A folder on any fsspec file system. Each process finds its own credentials for it."""
 
@@ -152,6 +162,9 @@ class RemoteFolder(Folder):
 
     @contextmanager
     def explained(self, action: str) -> Iterator[None]:
+        slow = threading.Timer(_SLOW_SECONDS, _say_slow, [self.name])
+        slow.daemon = True
+        slow.start()
         try:
             yield
         except DaskdrError:
@@ -169,6 +182,8 @@ class RemoteFolder(Folder):
                 f"Cannot {action} {self.name}: {cause.rstrip('.')}. Check the URL, the network "
                 "and the credentials, on the workers too."
             ) from None
+        finally:
+            slow.cancel()
 
     def read(self, key: str, last: int | None = None) -> bytes | None:
         with self.explained("read"), suppress(FileNotFoundError):

@@ -13,7 +13,7 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from daskdr.errors import DaskdrError
@@ -24,6 +24,7 @@ from daskdr.storage.manifest import OWN
 LOCKS = f"{OWN}/locks"
 HEARTBEAT_SECONDS = 2.0
 SILENCE_SECONDS = 15.0
+_RELEASE_SECONDS = 5.0
 _TRIES = 4
 
 
@@ -35,21 +36,23 @@ def run_lock(url: Url) -> Iterator[None]:
     note = {**_process(os.getpid()), "beat": 0}
     stop = threading.Event()
 
-    def beat() -> None:
-        while not stop.wait(HEARTBEAT_SECONDS):
-            note["beat"] += 1
-            with suppress(DaskdrError):  # the run meets the same failure, and reports it
-                folder.write({key: json.dumps(note).encode()})
+    def beat(release: ExitStack) -> None:
+        with release:
+            while not stop.wait(HEARTBEAT_SECONDS):
+                note["beat"] += 1
+                with suppress(DaskdrError):  # the run meets the same failure, and reports it
+                    folder.write({key: json.dumps(note).encode()})
 
-    heart = threading.Thread(target=beat, name="daskdr-lock", daemon=True)
-    with folder.temporary(key):
+    with ExitStack() as stack:
+        stack.enter_context(folder.temporary(key))
         _acquire(folder, key, json.dumps(note).encode())
+        heart = threading.Thread(target=beat, args=[stack.pop_all()], daemon=True)
         heart.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            heart.join()
+    try:
+        yield
+    finally:
+        stop.set()
+        heart.join(_RELEASE_SECONDS)  # with the network down, a note is left, and will be void
 
 
 def refuse_if_held(folder: Folder) -> None:

@@ -1,6 +1,6 @@
 """Run as root, with ``weed`` (SeaweedFS), ``ip`` and ``openssl`` on the path:
 
-    python -m experiments.faults [--quick] [--kills 50] [--seed 0]
+    python -m experiments.faults [--quick] [--only faults|kills] [--kills 50] [--seed 0]
 
 A scheduler, two workers and a client run on separate hosts, over TLS, with their stores on S3.
 """
@@ -195,6 +195,7 @@ def check_random_kills(study: Study, kills: int, rng: random.Random) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="fewer faults, and no random kills")
+    parser.add_argument("--only", choices=["faults", "kills"], help="run one half")
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
@@ -210,8 +211,9 @@ def main() -> None:
         try:
             check_screen_and_access(cluster)
             study = Study(cluster, disk)
-            check_faults(study, options.quick)
-            if not options.quick:
+            if options.only != "kills":
+                check_faults(study, options.quick)
+            if options.only != "faults" and not options.quick:
                 check_random_kills(study, options.kills, random.Random(options.seed))
         except Exception:
             for host in cluster.processes:
