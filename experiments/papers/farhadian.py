@@ -93,10 +93,10 @@ def _box_plots(studies: list[str]) -> dict[str, Any]:
         {"mark": {"type": "tick", "color": "black", "size": 11}, "encoding": height("50%")},
     ]
     return {
-        "title": {
-            "text": "Paired differences over 50 splits",
-            "subtitle": "Median, quartiles and 5% to 95%. Above 0 favours wavelet, except in ibs.",
-        },
+        "title": [
+            "Paired differences over 50 splits.",
+            "Median, quartiles and 5% to 95%. Above 0 favours wavelet, except in ibs.",
+        ],
         "facet": {
             "row": {"field": "data", "sort": studies, "title": None},
             "column": {"field": "metric", "sort": CRITERIA, "title": None},

@@ -137,9 +137,8 @@ def _advantage_figure() -> dict[str, object]:
     ]
     return {
         "title": {
-            "text": "The advantage over pca, with and without the leak",
-            "subtitle": "Paired differences with 95% intervals; lower is better. "
-            "reduce-first learns the components from the test outcomes too.",
+            "text": "Paired differences from pca, with 95% intervals. Lower is better.",
+            "subtitle": "reduce-first learns the components from the test outcomes too.",
         },
         "facet": {"row": {"field": "cohort"}, "column": {"field": "model", "sort": MODELS}},
         "spec": {"layer": layers, "width": 170, "height": 190},
