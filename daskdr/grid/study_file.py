@@ -9,10 +9,13 @@ from typing import Any
 import xarray as xr
 
 from daskdr.errors import DaskdrError, unknown
+from daskdr.grid.bair_tibshirani import BairTibshirani
 from daskdr.grid.comparison import compare, stored_cube
 from daskdr.grid.cube import template
+from daskdr.grid.nguyen_rojo import NguyenRojo
 from daskdr.grid.settings import Settings
 from daskdr.grid.sizing import study_seconds
+from daskdr.grid.sparse_ar1 import SparseAR1
 from daskdr.grid.study import Study
 from daskdr.storage import redact, unfinished
 
@@ -125,9 +128,7 @@ def _beside(study: Path, key: str, place: Any) -> str:
 
 
 def _design(table: Any) -> Any:
-    from daskdr import designs
-
-    known = {name: getattr(designs, name) for name in designs.__all__ if name != "Design"}
+    known = {design.__name__: design for design in (BairTibshirani, NguyenRojo, SparseAR1)}
     parameters = dict(table) if isinstance(table, dict) else {"name": table}
     name = parameters.pop("name", None)
     if not isinstance(name, str):
