@@ -12,6 +12,7 @@ from daskdr.cli.options import (
     reference_option,
     seed_option,
 )
+from daskdr.cli.printing import print_summary
 
 
 @click.command()
@@ -47,7 +48,6 @@ from daskdr.cli.options import (
 def compare(store: str, model: list[str] | None, **options: Any) -> None:
     """Compare reduction methods on the cohort in STORE, by repeated cross-validation."""
     import daskdr
-    from daskdr.cli.query import print_summary
     from daskdr.grid.scheduling import may_start_workers
 
     options["model"] = model[0] if model and len(model) == 1 else model

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from daskdr.cli.options import seed_option
+from daskdr.cli.printing import print_summary
 from daskdr.errors import DaskdrError
 
 if TYPE_CHECKING:
@@ -40,7 +41,6 @@ def demo(
     michigan, harvard, chop or rchop.
     """
     import daskdr
-    from daskdr.cli.query import print_summary
     from daskdr.cli.screen import describe, print_genes
     from daskdr.cluster import connect
 

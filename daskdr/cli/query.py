@@ -6,14 +6,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from daskdr.cli.options import names, overwrite_option
-from daskdr.cli.printing import print_table
+from daskdr.cli.printing import print_scores
 from daskdr.errors import DaskdrError, unknown
 
 if TYPE_CHECKING:
-    import pandas as pd
     import xarray as xr
-
-_MOST_ROWS = 40
 
 
 @click.command()
@@ -106,35 +103,9 @@ def query(
     else:
         if not (cells or contrast):
             click.echo(cube_finding(result, table["metric"][0], choice, by) + "\n")
-        _print_compactly(table)
+        print_scores(table)
     for note in cautions(result, table):
         click.echo(note, err=True)
-
-
-def print_summary(cube: "xr.Dataset") -> None:
-    """Print the finding of a cube and the ranking by its main metric, as a run ends."""
-    from daskdr.results.findings import cautions, cube_finding, headline_k
-    from daskdr.results.panels import metrics_of
-
-    table = cube.dr.ranking(k=headline_k(cube, metrics_of(cube)[0]))
-    click.echo(cube_finding(cube) + "\n")
-    shown = table.drop(columns=["difference", "difference_low", "difference_high"])
-    if len(shown) > _MOST_ROWS and (leaders := shown["rank"] == 1).sum() > 1:
-        click.echo("The leader in each setting; daskdr query lists the rest.")
-        shown = shown[leaders].drop(columns=["rank", "tied_with_best"])
-    _print_compactly(shown)
-    for note in cautions(cube, table):
-        click.echo(note, err=True)
-
-
-def _print_compactly(table: "pd.DataFrame") -> None:
-    idle = [name for name in ("failed", "pending") if name in table and not table[name].any()]
-    shown = table.drop(columns=idle)
-    for name in {"k", "rank"} & set(shown):
-        shown[name] = shown[name].map("{:g}".format).replace("nan", "-")
-    if "tied_with_best" in shown:
-        shown["tied_with_best"] = shown["tied_with_best"].map({True: "yes", False: "no"})
-    print_table(shown)
 
 
 def _select(cube: "xr.Dataset", dim: str, texts: list[str]) -> "xr.Dataset":

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from daskdr.cli.options import on_cluster, overwrite_option
+from daskdr.cli.printing import print_summary
 
 
 @click.command()
@@ -17,7 +18,6 @@ from daskdr.cli.options import on_cluster, overwrite_option
 def run(study: str, dry_run: bool, **options: Any) -> None:
     """Run the study in a TOML file, or what is left of it."""
     import daskdr
-    from daskdr.cli.query import print_summary
     from daskdr.grid.scheduling import may_start_workers
     from daskdr.grid.study_file import size_of_study
 
