@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from daskdr.cohort.labels import Texts, labels
-from daskdr.cohort.schema import DIMS, gene_chunk
+from daskdr.cohort.schema import DIMS, NUMBERED_IN, gene_chunk
 from daskdr.errors import DaskdrError
 
 CohortLike = xr.Dataset | str | os.PathLike[str]
@@ -43,9 +43,9 @@ def as_cohort(cohort: CohortLike) -> xr.Dataset:
     if expression.dims != DIMS:
         cohort = cohort.transpose(*DIMS, ...)
     if "gene_id" not in cohort.variables:
-        named = "gene" in cohort.coords
-        ids = labels(cohort["gene"].values) if named else default_gene_ids(expression_of(cohort))
-        cohort = cohort.assign_coords(gene_id=("gene", ids))
+        if "gene" in cohort.coords:
+            return cohort.assign_coords(gene_id=("gene", labels(cohort["gene"].values)))
+        return cohort.assign_coords(gene_id=default_gene_ids(expression_of(cohort)))
     return cohort
 
 
@@ -92,16 +92,18 @@ def gene_ids(cohort: xr.Dataset, positions: ArrayLike) -> Texts:
     return found.astype(object)[order]
 
 
-def default_gene_ids(expression: Any) -> Any:
+def default_gene_ids(expression: Any) -> xr.Variable:
     """``gene_0``, ``gene_1`` and so on. Many of them are only made when they are read."""
     n_genes, n_samples = expression.shape
+    attrs = {NUMBERED_IN: f"{n_genes:,} unnamed genes"}
     if n_genes <= _EAGER_IDS:
-        return _numbered(np.arange(n_genes))
+        return xr.Variable("gene", _numbered(np.arange(n_genes)), attrs)
     import dask.array as da
 
     chunks = expression.chunks[:1] if isinstance(expression, da.Array) else gene_chunk(n_samples)
     positions = da.arange(n_genes, chunks=chunks)
-    return positions.map_blocks(_numbered, token=_DEFAULT_IDS, meta=np.empty(0, object))
+    ids = positions.map_blocks(_numbered, token=_DEFAULT_IDS, meta=np.empty(0, object))
+    return xr.Variable("gene", ids, attrs)
 
 
 def _numbered(positions: np.ndarray) -> Texts:

@@ -102,7 +102,7 @@ def _split_matrix(X: Any) -> tuple[Any, pd.Index | None, pd.Index | None]:
     elif isinstance(X, xr.DataArray) and X.ndim == 2:
         X = X.T if X.dims[0] == "gene" or X.dims[1] == "sample" else X
         rows, columns = X.indexes.get(X.dims[0]), X.indexes.get(X.dims[1])
-        X, columns = X.data, X["gene_id"].data if "gene_id" in X.coords else columns
+        X, columns = X.data, X["gene_id"] if "gene_id" in X.coords else columns
     elif isinstance(X, pd.DataFrame):
         rows, columns = X.index, None if is_unlabelled(X.columns) else X.columns
         X = _frame_values(X)
@@ -245,20 +245,24 @@ def _join(
     return table.reset_index(drop=True).reindex(rows)
 
 
-def _gene_ids(given: Any, expression: Any, account: Account) -> Any:
+def _gene_ids(given: Any, expression: Any, account: Account) -> xr.Variable:
     if given is None:
         return default_gene_ids(expression)
-    given = given.data if isinstance(given, xr.DataArray) else given
+    attrs = {}
+    if isinstance(given, xr.DataArray):  # another cohort's ids
+        given, attrs = given.data, given.attrs
     if len(given) != len(expression):
         raise DaskdrError(
             f"gene_ids has {len(given)} names, but X has {len(expression)} columns. "
             "X must be samples × genes."
         )
     if hasattr(given, "dask"):
-        return given
+        return xr.Variable("gene", given, attrs)
     ids = GeneIds()
     ids.add(labels(given))
-    return next(ids.unique(account))
+    unique = ids.variable(account)
+    unique.attrs |= attrs
+    return unique
 
 
 def _tell(account: Account) -> None:

@@ -1,13 +1,16 @@
 """Gene ids as they are read: held compactly, and made unique at the end."""
 
+import hashlib
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xarray as xr
 
 from daskdr.cohort.account import Account
 from daskdr.cohort.labels import Texts, make_unique
+from daskdr.cohort.schema import NUMBERED_IN
 
 
 class GeneIds:
@@ -21,8 +24,8 @@ class GeneIds:
         self._blocks.append(pa.array(ids, pa.string()))
         self._hashes.append(np.fromiter(map(hash, ids), np.int64, len(ids)))
 
-    def unique(self, account: Account) -> Iterator[Texts]:
-        """The blocks again, with an id of its own for every gene."""
+    def unique(self, account: Account) -> tuple[Iterator[Texts], dict[str, str]]:
+        """The blocks again, with an id of its own for every gene, and ``gene_id``'s attributes."""
         ordered = np.concatenate(self._hashes)
         ordered.sort()
         account.genes_kept = len(ordered)
@@ -47,6 +50,21 @@ class GeneIds:
             account.note(f"Duplicate gene ids: {repeated:,} kept under ids that end in #2, #3, ...")
         if empty:
             account.note(f"Empty gene ids: {empty:,} kept as row_N, by their position.")
+        attrs = {NUMBERED_IN: self._digest()} if repeated or empty else {}
+        return self._renamed(suspects, names), attrs
+
+    def variable(self, account: Account) -> xr.Variable:
+        """All the unique ids at once."""
+        blocks, attrs = self.unique(account)
+        return xr.Variable("gene", np.concatenate(list(blocks)), attrs)
+
+    def _digest(self) -> str:
+        digest = hashlib.sha256()
+        for block in self._blocks:
+            digest.update("\n".join([*block.tolist(), ""]).encode())
+        return f"the gene list {digest.hexdigest()[:16]}"
+
+    def _renamed(self, suspects: list[np.ndarray], names: Texts) -> Iterator[Texts]:
         for block, positions in zip(self._blocks, suspects, strict=True):
             ids = block.to_numpy(zero_copy_only=False)
             ids[positions], names = np.split(names, [len(positions)])

@@ -13,6 +13,9 @@ from daskdr.cohort.labels import labels, make_unique, texts
 DIMS = ("gene", "sample")
 RESERVED = ("expression", "gene_id", "time", "event", *DIMS)
 CHUNK_BYTES = 2**24
+# An attribute of gene_id where ids were made up from positions. It names the list of genes that
+# they are positions in, and so survives selections.
+NUMBERED_IN = "numbered_in"
 
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
 
@@ -31,11 +34,11 @@ def covariate_names(cohort: xr.Dataset) -> list[str]:
     ]
 
 
-def assemble(expression: Any, gene_ids: Any, samples: xr.Dataset) -> xr.Dataset:
+def assemble(expression: Any, gene_ids: xr.Variable, samples: xr.Dataset) -> xr.Dataset:
     """A cohort from genes × samples, the genes' ids and the samples' variables."""
     return xr.Dataset(
         {"expression": (DIMS, expression), **samples.data_vars.variables},
-        coords={"gene_id": ("gene", gene_ids), "sample": samples.indexes["sample"]},
+        coords={"gene_id": gene_ids, "sample": samples.indexes["sample"]},
         attrs={"daskdr_kind": "cohort", **samples.attrs},
     )
 

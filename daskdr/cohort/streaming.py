@@ -41,12 +41,13 @@ def write_streamed(
     values = chain([first], values)
     if out is None:
         expression = np.concatenate(list(values))
-        cohort = assemble(expression, np.concatenate(list(gene_ids.unique(account))), samples)
+        cohort = assemble(expression, gene_ids.variable(account), samples)
         return cohort.assign_attrs(account=account.to_json())
     size = gene_chunk(first.shape[1], first.itemsize)
     with staged(out, overwrite=overwrite) as place:
         _write_chunks(place, "expression", regrouped(values, size))
-        _write_chunks(place, "gene_id", regrouped(gene_ids.unique(account), size))
+        ids, attrs = gene_ids.unique(account)
+        _write_chunks(place, "gene_id", regrouped(ids, size), attrs)
         seal_cohort(place, samples.assign_attrs(account=account.to_json()))
     return open_cohort(out)
 
@@ -59,11 +60,13 @@ def _converted(values: np.ndarray, dtype: str) -> np.ndarray:
         raise DaskdrError("Some values are too large for float32. Leave out dtype.") from None
 
 
-def _write_chunks(place: str, name: str, chunks: Iterator[np.ndarray]) -> None:
+def _write_chunks(
+    place: str, name: str, chunks: Iterator[np.ndarray], attrs: dict[str, str] | None = None
+) -> None:
     """Write an array along ``gene``. zarr only describes it, as it would copy each chunk often."""
     first = next(chunks)
     dims, across = DIMS[: first.ndim], first.shape[1:]
-    array = create_array(place, name, (0, *across), first.shape, first.dtype, dims)
+    array = create_array(place, name, (0, *across), first.shape, first.dtype, dims, attrs)
     layout = Layout(name, dims, first.shape, first.shape, first.dtype, array.fill_value)
     folder = Folder.at(place)
 

@@ -5,27 +5,34 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xarray as xr
 
 from daskdr.cluster import compute, portable
+from daskdr.cohort.schema import NUMBERED_IN
+from daskdr.errors import DaskdrError
 from daskdr.kernels.survival import Indices
 from daskdr.notices import notice
 
 ABSENT = -1
 _ENSEMBL_VERSION = r"^(ENS[A-Z]*\d+)\.\d+$"
+_MADE_UP = r"^(gene|row)_\d+$|#\d+$"
 
 
-def align(wanted: Any, available: Any) -> Indices:
+def align(wanted: xr.Variable, available: xr.Variable) -> Indices:
     """For each wanted id, its position among those available, or ``ABSENT``.
 
-    Either may be a Dask array. Equal ids match; Ensembl ids also match without their version,
-    where that is one-to-one.
+    Either may be Dask-backed. Equal ids match; Ensembl ids also match without their version,
+    where that is one-to-one. Ids that were made up from positions, such as ``row_17``, match only
+    if both were made from the same list of genes.
 
-    >>> align(np.array(["TP53", "MYC", "EGFR"]), np.array(["MYC", "TP53"]))
+    >>> align(xr.Variable("gene", ["TP53", "MYC", "EGFR"]), xr.Variable("gene", ["MYC", "TP53"]))
     array([ 1,  0, -1])
     """
-    if _identical(wanted, available):
+    lists = [ids.attrs.get(NUMBERED_IN) for ids in (wanted, available)]
+    renumbered = all(lists) and lists[0] != lists[1]
+    if not renumbered and _identical(wanted.data, available.data):
         return np.arange(len(wanted))
-    ours, theirs = _as_arrow(wanted), _as_arrow(available)
+    ours, theirs = _as_arrow(wanted.data), _as_arrow(available.data)
     rows = _positions(ours, theirs)
     if (rows == ABSENT).any():
         unversioned = _positions(_unique_stems(ours), _unique_stems(theirs))
@@ -33,6 +40,21 @@ def align(wanted: Any, available: Any) -> Indices:
         rows[repaired] = unversioned[repaired]
         if repaired.any():
             notice(f"{repaired.sum():,} Ensembl ids matched without their version suffix.")
+    if renumbered:
+        made_up = pc.match_substring_regex(ours, _MADE_UP).to_numpy()
+        if made_up.all():
+            raise DaskdrError(
+                f"Genes without ids are matched by position, but the signature's come from "
+                f"{lists[0]} and the cohort's from {lists[1]}. Give both cohorts their gene_ids, "
+                "or the same genes in the same order."
+            )
+        if (doubtful := made_up & (rows != ABSENT)).any():
+            notice(
+                f"{doubtful.sum():,} genes with repeated or empty ids are taken as absent, since "
+                "the two cohorts list their genes differently. Ingest both with collapse "
+                "(--collapse) to use the repeated ones."
+            )
+            rows[doubtful] = ABSENT
     return rows
 
 

@@ -65,13 +65,7 @@ def apply(
             f"are {cohort.sizes['sample']}. Predict them together with others from their platform."
         )
     covariates = _covariates(coding, cohort) - kept["covariate_mean"].values
-    rows = align(kept.variables["gene_id"].data, cohort.variables["gene_id"].data)
-    if kept.sizes["gene"] != cohort.sizes["gene"] and _numbered(kept) and _numbered(cohort):
-        notice(
-            f"Genes without ids are matched by position, yet the signature has "
-            f"{kept.sizes['gene']:,} and this cohort {cohort.sizes['gene']:,}. Give gene_ids to "
-            "make_cohort unless the genes that differ are the last."
-        )
+    rows = align(kept.variables["gene_id"], cohort.variables["gene_id"])
     at = kept["probe_gene"].values
     scores = score_genes(expression_of(cohort), rows, kept, at, restandardise=bool(restandardise))
     weight = np.abs(kept["coef"].values) * kept["sd"].values
@@ -84,11 +78,6 @@ def apply(
         other_scale = _other_scale(probes, scores.score / (kept.attrs["gene_score_sd"] or np.inf))
     found = int(scores.found.sum())
     return Applied(kept, cohort, gene_score, covariates, probes, coverage, found, other_scale)
-
-
-def _numbered(genes: xr.Dataset) -> bool:
-    last = genes.sizes["gene"] - 1
-    return gene_ids(genes, [last])[0] == f"gene_{last}"
 
 
 def _covariates(coding: Coding, cohort: xr.Dataset) -> Floats:

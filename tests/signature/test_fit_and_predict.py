@@ -113,12 +113,6 @@ def test_arrays_go_by_position(train, test):
             fitted.predict(fewer)
 
 
-def test_unnamed_genes_that_differ_in_number_are_noticed(train, test, caplog):
-    fitted = daskdr.fit(daskdr.make_cohort(train["expression"].values.T, **outcomes(train)), "pca")
-    fitted.predict(daskdr.make_cohort(test["expression"].values.T[:, 1:]))
-    assert "matched by position" in caplog.text
-
-
 def test_a_chunked_cohort_gives_the_same_signature(signature, train):
     chunked = daskdr.fit(train.chunk(gene=70), "pca", k=2, adjust=["age", "stage"])
     xr.testing.assert_allclose(chunked.genes, signature.genes, rtol=1e-6)
