@@ -6,6 +6,7 @@ import click
 
 from daskdr.cli.options import (
     adjust_option,
+    model_options,
     names,
     on_cluster,
     overwrite_option,
@@ -38,9 +39,7 @@ from daskdr.cli.printing import print_summary
 @click.option(
     "--horizon", type=float, help="Where uno_c and ibs end.  [default: 90th percentile of times]"
 )
-@click.option("--ties", metavar="efron|breslow", help="Cox's tied deaths.  [default: efron]")
-@click.option("--df", type=float, help="Degrees of freedom of log-t.  [default: 4]")
-@click.option("--zero-time", type=float, help="What a time of 0 becomes in a log-time model.")
+@model_options
 @seed_option
 @click.option("--out", metavar="CUBE", help="Store the cube; the same command resumes it.")
 @overwrite_option

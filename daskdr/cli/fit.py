@@ -6,6 +6,7 @@ import click
 
 from daskdr.cli.options import (
     adjust_option,
+    model_options,
     on_cluster,
     overwrite_option,
     reference_option,
@@ -25,9 +26,7 @@ _GENES_SHOWN = 10
 @reference_option
 @click.option("--inner-folds", default=5, show_default=True, help="Folds that choose K.")
 @click.option("--tune-by", default="c_index", show_default=True, help="What chooses K.")
-@click.option("--ties", metavar="efron|breslow", help="Cox's tied deaths.  [default: efron]")
-@click.option("--df", type=float, help="Degrees of freedom of log-t.  [default: 4]")
-@click.option("--zero-time", type=float, help="What a time of 0 becomes in a log-time model.")
+@model_options
 @seed_option
 @click.option("--out", metavar="SIGNATURE", required=True, help="Where to store the signature.")
 @click.option("--weights", metavar="TABLE", help="Also write the gene weights, as a table.")

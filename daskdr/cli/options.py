@@ -42,6 +42,18 @@ overwrite_option = click.option(
 )
 
 
+def model_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of a survival model. Those that are not given are None."""
+    ties = click.option(
+        "--ties", metavar="efron|breslow", help="Cox's tied deaths.  [default: efron]"
+    )
+    df = click.option("--df", type=float, help="Degrees of freedom of log-t.  [default: 4]")
+    zero_time = click.option(
+        "--zero-time", type=float, help="What a time of 0 becomes in a log-time model."
+    )
+    return ties(df(zero_time(command)))
+
+
 def on_cluster(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command ``--workers`` and ``--scheduler``, and run it where they say."""
 

@@ -8,6 +8,7 @@ import click
 
 from daskdr.cli.options import (
     adjust_option,
+    model_options,
     names,
     on_cluster,
     overwrite_option,
@@ -36,9 +37,7 @@ SHOWN = 20  # genes on a terminal, unless --top says otherwise
 @click.option("--strata", callback=names, metavar="A,B", help="Covariates to stratify by.")
 @reference_option
 @click.option("--top", type=int, metavar="N", help="Keep only the best N genes.")
-@click.option("--ties", metavar="RULE", help="Cox: efron (the default) or breslow.")
-@click.option("--df", type=float, help="log-t: degrees of freedom, 4 by default.")
-@click.option("--zero-time", type=float, help="Log-time models: what a time of 0 becomes.")
+@model_options
 @click.option("--bandwidth", type=float, help="ipcw: of the local Kaplan-Meier; inf for global.")
 @click.option("--permutations", default=0, metavar="N", help="Shuffles for permutation p-values.")
 @click.option("--stability", default=0, metavar="N", help="Subsamples for each gene's stability.")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import astuple, dataclass, fields
 from itertools import islice
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from daskdr.checks import between, whole
 from daskdr.errors import DaskdrError, unknown
 from daskdr.grid.design import is_sweep, sweep_values
 from daskdr.kernels.metrics import METRICS
-from daskdr.kernels.models import Model
+from daskdr.kernels.models import Model, resolve_model
 from daskdr.methods import Plan, applicable_metrics, resolve_methods
 
 MAX_K = 1000
@@ -55,13 +55,12 @@ class Settings:
         self.inner_folds = whole("inner_folds", self.inner_folds, 0)
         self.seed = whole("seed", self.seed, 0)
         self._check_splits()
-        for name in ("horizon", "zero_time"):
-            if (value := getattr(self, name)) is not None:
-                setattr(self, name, between(name, value, 0))
-        self.df = between("df", self.df, 2)
+        if self.horizon is not None:
+            self.horizon = between("horizon", self.horizon, 0)
+        _, self.ties, self.df, self.zero_time = astuple(self._model("cox"))
         if is_sweep(self.model):
             self.model = sweep_values("model", self.model)
-        for name in ("protocol", "tune_by", "ties"):
+        for name in ("protocol", "tune_by"):
             if not isinstance(value := getattr(self, name), str):
                 raise DaskdrError(f"{name} must be one name, not {value!r}.")
         if not isinstance(self.reference or {}, Mapping):
@@ -82,9 +81,12 @@ class Settings:
         else:
             raise DaskdrError("folds and test_size are two ways to split. Give only one of them.")
 
+    def _model(self, name: str) -> Model:
+        return resolve_model(name, ties=self.ties, df=self.df, zero_time=self.zero_time)
+
     def plan(self, model_name: str, knows_truth: bool) -> Plan:
         """What to fit under one model, scored by the wanted metrics that apply to it."""
-        model = Model(model_name, self.ties, self.df, self.zero_time)
+        model = self._model(model_name)
         applicable = applicable_metrics(model, truth=knows_truth)
         metrics = tuple(name for name in applicable if name in (self.metrics or METRICS))
         if not metrics:

@@ -1,8 +1,10 @@
 """The survival models: one vocabulary for gene-wise screening and for the second stage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from daskdr.errors import DaskdrError, unknown
+from daskdr.checks import between
+from daskdr.errors import unknown
 
 AFT_MODELS = ("exponential", "weibull", "lognormal", "loglogistic", "log-t", "lognormal-mixture")
 MODELS = ("cox", *AFT_MODELS)
@@ -36,12 +38,17 @@ class Model:
             raise unknown("model", self.name, MODELS)
         if self.ties not in TIES:
             raise unknown("rule for ties", self.ties, TIES)
-        if not 2 < self.df < float("inf"):
-            raise DaskdrError(f"df must be a finite number above 2, not {self.df}.")
-        if self.zero_time is not None and not self.zero_time > 0:
-            raise DaskdrError(f"zero_time must be positive, not {self.zero_time}.")
+        object.__setattr__(self, "df", between("df", self.df, 2))
+        if self.zero_time is not None:
+            object.__setattr__(self, "zero_time", between("zero_time", self.zero_time, 0))
 
     @property
     def is_aft(self) -> bool:
         """Whether this models log time, so that a larger linear predictor means a later failure."""
         return self.name != "cox"
+
+
+def resolve_model(model: str | Model, **options: Any) -> Model:
+    """A model, or the one of that name, with those of the options that are not None."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return replace(model if isinstance(model, Model) else Model(model), **given)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from daskdr.cohort import CohortLike, StudyOutcome, as_cohort, expression_of, st
 from daskdr.errors import DaskdrError
 from daskdr.grid.settings import parse_k
 from daskdr.kernels.metrics import CoxCurves, default_horizon, make_curves
-from daskdr.kernels.models import Model
+from daskdr.kernels.models import Model, resolve_model
 from daskdr.kernels.survival import Outcome
 from daskdr.methods import LinearModel, MethodLike, Plan, learn_model, resolve_methods
 from daskdr.notices import notice
@@ -75,11 +75,7 @@ def fit(
     seed = whole("seed", seed, 0)
     if out is not None:
         check_target(out, overwrite)
-    options: dict[str, Any] = {"ties": ties, "df": df, "zero_time": zero_time}
-    model = replace(
-        model if isinstance(model, Model) else Model(model),
-        **{name: value for name, value in options.items() if value is not None},
-    )
+    model = resolve_model(model, ties=ties, df=df, zero_time=zero_time)
     plan = make_plan(method, k, model, tune_by=tune_by, inner_folds=inner_folds)
     cohort = as_cohort(cohort)
     study = study_outcome(cohort, adjust=adjust, reference=reference)
