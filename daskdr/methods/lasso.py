@@ -11,12 +11,13 @@ from daskdr.kernels.survival import Floats, Indices
 from daskdr.methods.base import Components
 from daskdr.methods.part import Chunk, Part, Steps
 from daskdr.methods.passes import together
-from daskdr.methods.penalised import Penalised, Problem
+from daskdr.methods.penalised import HOPELESS, Penalised, Problem
 from daskdr.methods.selection import Choice
 from daskdr.methods.space import GeneWeights
 from daskdr.methods.splits import Split, inner_splits
 
 _PENALTIES = 24
+_RUN_SAMPLES = 6000  # penalties that share passes, times samples
 _NEAR = 0.8  # a gene whose pull is this share of the penalty may soon enter: fetch it now
 
 
@@ -42,27 +43,33 @@ class LassoPath(NamedTuple):
 
 
 def lasso_path(
-    part: Part, problem: Problem, penalties: Floats, tolerance: float
+    part: Part, problem: Problem, penalties: Floats, tolerance: float, last: LassoPath | None = None
 ) -> Steps[LassoPath]:
-    """Fit at each of the falling penalties, so that no gene outside the set would enter."""
+    """Fit at each of the falling penalties, so that no gene outside the set would enter.
+
+    ``last`` is a path at higher penalties, which this one continues.
+    """
     n = len(part.outcome)
-    genes, values = np.arange(0), np.empty((0, n + len(part.split.test)))
-    coef = np.tile(problem.clinical.coef, (len(penalties), 1))
+    empty = np.arange(0), np.empty((0, n + len(part.split.test))), problem.clinical.coef[None]
+    genes, values, coef = last or empty
+    coef = np.tile(coef[-1], (len(penalties), 1))
     residuals = np.tile(problem.clinical.point.residuals, (len(penalties), 1))
+    first = True
     while True:
+        if len(genes):
+            design = np.hstack([problem.covariates, values[:, :n].T])
+            penalised = np.arange(design.shape[1]) >= problem.free
+            for i, penalty in enumerate(penalties):
+                start = coef[max(i - first, 0)]
+                fit = lasso(problem.likelihood, design, penalty * penalised, start, tolerance)
+                coef[i], residuals[i] = fit.coef, fit.point.residuals
+            first = False
         found = yield from part.ask(Pulling(max(n, 100), residuals / penalties[:, None], genes))
         if not (found.statistic > 1).any():
             return LassoPath(genes, values, coef)
         near = found.statistic > _NEAR
-        first = not len(genes)
         genes, values = np.append(genes, found.genes[near]), np.vstack([values, found.values[near]])
-        design = np.hstack([problem.covariates, values[:, :n].T])
         coef = np.pad(coef, ((0, 0), (0, int(near.sum()))))
-        penalised = np.arange(design.shape[1]) >= problem.free
-        for i, penalty in enumerate(penalties):
-            start = coef[max(i - first, 0)]
-            fit = lasso(problem.likelihood, design, penalty * penalised, start, tolerance)
-            coef[i], residuals[i] = fit.coef, fit.point.residuals
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,18 +110,33 @@ class Lasso(Penalised):
         floor = np.linalg.norm(residuals) * (0.8 if part.n_genes > len(residuals) else 0.1)
         penalties = np.geomspace(top, min(floor, top / 2) or top / 2, _PENALTIES)
         folds = inner_splits(part.outcome, part.split.seed, self.inner_parts)
-        fits = yield from together(_held_out(part, problem, fold, penalties) for fold in folds)
-        total = np.sum(fits, axis=0)
+        held_out = [_HeldOut(part, problem, fold) for fold in folds]
+        # Low penalties cost the most, and more so with many samples: go down only while it pays.
+        total, run = np.empty(0), max(_RUN_SAMPLES // len(residuals), 3)
+        for start in range(0, _PENALTIES, run):
+            some = penalties[start : start + run]
+            fits = yield from together(fold.likelihoods(some) for fold in held_out)
+            total = np.append(total, np.sum(fits, axis=0))
+            if total[-1] < total.max() - HOPELESS:
+                break
         return penalties[np.argmax(total >= total.max() - 1e-6)]
 
 
-def _held_out(part: Part, problem: Problem, fold: Split, penalties: Floats) -> Steps[Floats]:
-    """What a fold's samples add to the log likelihood of the fits made without them."""
-    inner = part.within(fold)
-    own = Problem(inner.outcome)
-    path = yield from lasso_path(inner, own, penalties * len(fold.train) / len(part.outcome), ROUGH)
-    risks = path.coef[:, : own.free] @ own.scaled(part.outcome.covariates).T
-    risks[:, np.append(fold.train, fold.test)] += path.coef[:, own.free :] @ path.values
-    return np.array(
-        [problem.likelihood.at(r).value - own.likelihood.at(r[fold.train]).value for r in risks]
-    )
+class _HeldOut:
+    """A fold of a training part, and the path fitted without it so far."""
+
+    def __init__(self, part: Part, problem: Problem, fold: Split) -> None:
+        self.part, self.problem, self.fold = part, problem, fold
+        self.inner = part.within(fold)
+        self.own = Problem(self.inner.outcome)
+        self.path: LassoPath | None = None
+
+    def likelihoods(self, penalties: Floats) -> Steps[Floats]:
+        """What the fold's samples add to the log likelihood, at the next penalties."""
+        own, outcome, (train, test, _) = self.own, self.part.outcome, self.fold
+        penalties = penalties * len(train) / len(outcome)
+        path = self.path = yield from lasso_path(self.inner, own, penalties, ROUGH, self.path)
+        risks = path.coef[:, : own.free] @ own.scaled(outcome.covariates).T
+        risks[:, np.append(train, test)] += path.coef[:, own.free :] @ path.values
+        whole = self.problem.likelihood
+        return np.array([whole.at(r).value - own.likelihood.at(r[train]).value for r in risks])

@@ -11,6 +11,7 @@ from daskdr.kernels.survival import Floats, Outcome
 from daskdr.methods.base import Method
 
 _FREE = 1e-8  # keeps a covariate that is constant, or that has no events, solvable
+HOPELESS = 20.0  # a path of penalties ends once its log likelihood is this far past its peak
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,20 +44,27 @@ class Problem:
     @cached_property
     def clinical(self) -> Optimum:
         """The fit without genes."""
-        return self.ridge(np.empty((len(self.covariates), 0)), [1.0])[0][0]
+        prior = np.full(self.free, _FREE)
+        return ridge(self.likelihood, self.covariates, prior, np.zeros(self.free))[0]
 
     def ridge(
         self, columns: Floats, precisions: Floats | list[float], tolerance: float = EXACT
     ) -> tuple[list[Optimum], Floats]:
-        """The fit and its log evidence at each precision, each started from the one before."""
+        """The fit and its log evidence at each precision, until the evidence is far past its peak.
+
+        Each starts from the one before, and the first from the clinical fit. From 0, a level
+        without events would run on along the path, and each of its steps would pass for evidence.
+        """
         design = np.hstack([self.covariates, columns])
-        coef, fits, evidence = np.zeros(design.shape[1]), [], []
+        coef, fits, evidence = np.append(self.clinical.coef, np.zeros(columns.shape[1])), [], []
         for precision in precisions:
             prior = self._prior(design, precision)
             fit, support = ridge(self.likelihood, design, prior, coef, tolerance)
             coef = fit.coef
             fits.append(fit)
             evidence.append(support)
+            if support < max(evidence) - HOPELESS:
+                break
         return fits, np.array(evidence)
 
     def covariance(self, fit: Optimum, columns: Floats, precision: float) -> Floats:
