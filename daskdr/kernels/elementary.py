@@ -8,7 +8,7 @@ from daskdr.kernels.jit import inline
 from daskdr.kernels.simd import Lanes, exponent_field, maximum, minimum, to_exponent
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
-_LOG2_E = 1 / math.log(2)
+LOG2_E = 1 / math.log(2)
 _TWO_52 = 2.0**52
 # Adding this rounds a number to an integer, and leaves it, with the bias, in the lowest bits.
 _ROUNDER = 1.5 * _TWO_52 + 1023
@@ -35,7 +35,7 @@ def polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
 def exp(x: Lanes) -> Lanes:
     """e to the power of ``x``, which is held within ±708 so that the result is a normal number."""
     x = minimum(maximum(x, -708.0), 708.0)
-    rounded = x * _LOG2_E + _ROUNDER
+    rounded = x * LOG2_E + _ROUNDER
     power = rounded - _ROUNDER
     rest = x - power * _LN2_HIGH - power * _LN2_LOW
     return polynomial(rest, _EXP_SERIES) * to_exponent(rounded)

@@ -11,7 +11,7 @@ a sum of just n terms, weight × d d', and the score is a sum of multiples of th
 from typing import NamedTuple
 
 from daskdr.kernels.cox.risk_sets import RiskSets, group
-from daskdr.kernels.elementary import exp, log
+from daskdr.kernels.elementary import LOG2_E, log, quick_exp2
 from daskdr.kernels.jit import helper, inline
 from daskdr.kernels.simd import Lanes, any_lane, lanes_array, load, maximum, splat, store, where
 from daskdr.kernels.survival import Floats, Indices
@@ -64,7 +64,7 @@ def empty_models(samples: int, columns: int) -> Models:
 
 @inline
 def _relative(risk: Lanes, unit: Lanes) -> Lanes:
-    return exp(maximum(risk - unit, -300.0))
+    return quick_exp2(LOG2_E * maximum(risk - unit, -300.0))
 
 
 @helper
@@ -188,25 +188,27 @@ def _deviate(groups: Indices, models: Models, size: int) -> None:
 
 @helper
 def _inform(deviations: Floats, terms: Floats, size: int, information: Floats) -> None:
-    """The sum over the rows of weight × d d'."""
+    """The sum over the rows of weight × d d'. More than 2 × 2 at once would not fit in AVX2."""
     for j in range(size):
         for k in range(j + 1):
             store(information, (j, k), 0.0)
     for chunk in range(0, len(deviations), _CHUNK):
-        for j in range(0, size, _BLOCK):
-            for k in range(0, j + 1, _BLOCK):
-                a = _three(information, j, k)
-                b = _three(information, j + 1, k)
-                c = _three(information, j + 2, k)
+        for j in range(0, size, 2):
+            for k in range(0, j + 1, 2):
+                j1, k1 = min(j + 1, size - 1), min(k + 1, size - 1)
+                a, b = load(information, (j, k)), load(information, (j, k1))
+                c, d = load(information, (j1, k)), load(information, (j1, k1))
                 for i in range(chunk, min(chunk + _CHUNK, len(deviations))):
                     weight = load(terms, (_WEIGHT, i))
-                    left, right = _three(deviations, i, j), _three(deviations, i, k)
-                    a = _add(a, weight * left[0], right)
-                    b = _add(b, weight * left[1], right)
-                    c = _add(c, weight * left[2], right)
-                _keep(information, j, k, a)
-                _keep(information, j + 1, k, b)
-                _keep(information, j + 2, k, c)
+                    above = weight * load(deviations, (i, j))
+                    below = weight * load(deviations, (i, j1))
+                    left, right = load(deviations, (i, k)), load(deviations, (i, k1))
+                    a, b = a + above * left, b + above * right
+                    c, d = c + below * left, d + below * right
+                store(information, (j, k), a)
+                store(information, (j, k1), b)
+                store(information, (j1, k), c)
+                store(information, (j1, k1), d)
 
 
 @helper

@@ -14,7 +14,7 @@ import numpy as np
 from daskdr.kernels.cox.newton import COLLINEAR, NO_FINITE_ESTIMATE, NOT_CONVERGED, OK, PENDING
 from daskdr.kernels.cox.risk_sets import RiskSets, group
 from daskdr.kernels.cox.sketch import Sketch
-from daskdr.kernels.elementary import quick_exp2
+from daskdr.kernels.elementary import LOG2_E, quick_exp2
 from daskdr.kernels.jit import helper, inline, kernel
 from daskdr.kernels.simd import (
     WIDTH,
@@ -36,7 +36,6 @@ from daskdr.kernels.tiles import Source, gather, standardize, write_fits
 Five = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]
 
 _CONSTANT, _NO_EVENTS = float(Status.CONSTANT), float(Status.NO_EVENTS)
-_LOG2_E = 1 / np.log(2)
 _MAX_PASSES = 12
 _LARGEST_COEF = 300.0
 _TOLERANCE = 2e-6
@@ -132,7 +131,7 @@ def _sketch(sketch: Sketch, x: Floats) -> tuple[Lanes, ...]:
 
 @inline
 def _tilt(x: Floats, present: Floats, coef: Lanes, weights: Floats) -> Floats:
-    rate = coef * _LOG2_E
+    rate = coef * LOG2_E
     for i in range(len(x)):
         store(weights, i, quick_exp2(rate * load(x, i)) * load(present, i))
     return weights
