@@ -7,7 +7,7 @@ from daskdr.cohort.fingerprint import fingerprint
 from daskdr.cohort.ingest import ingest
 from daskdr.cohort.schema import covariate_names, gene_chunk
 from daskdr.cohort.store import open_cohort, save_cohort
-from daskdr.cohort.study import StudyOutcome, study_outcome
+from daskdr.cohort.study import StudyOutcome, find_covariates, study_outcome
 from daskdr.cohort.summary import info
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "as_cohort",
     "covariate_names",
     "expression_of",
+    "find_covariates",
     "fingerprint",
     "gene_chunk",
     "gene_ids",

@@ -1,6 +1,6 @@
 """The outcomes and covariates of one analysis, checked before any work starts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,8 +55,10 @@ def study_outcome(
         The complete cases, in the cohort's order. Times that differ by less than 1.5e-8 of
         their size are tied.
     """
+    if not isinstance(reference, Mapping | None):
+        raise DaskdrError(f'reference must be like {{"stage": "II"}}, not {reference!r}.')
     time, event, usable = _outcomes_of(cohort)
-    adjust, strata = _covariates(cohort, adjust), _covariates(cohort, strata)
+    adjust, strata = find_covariates(cohort, adjust), find_covariates(cohort, strata)
     missing = {"time or status": ~usable} | {
         name: ~is_present(cohort.variables[name].values) for name in adjust + strata
     }
@@ -99,8 +101,10 @@ def _outcomes_of(cohort: xr.Dataset) -> tuple[Floats, Flags, Flags]:
     return time, event == 1, ~np.isnan(time) & ~np.isnan(event)
 
 
-def _covariates(cohort: xr.Dataset, names: Names) -> list[str]:
-    wanted = [] if names is None else [names] if isinstance(names, str) else names
+def find_covariates(cohort: xr.Dataset, names: Names) -> list[str]:
+    """The cohort's own spelling of each of these covariates, once."""
+    single = isinstance(names, str) or not isinstance(names, Iterable)
+    wanted: Any = [] if names is None else [names] if single else names
     available = covariate_names(cohort)
     return list(dict.fromkeys(find_name(name, available, "covariate") for name in wanted))
 

@@ -11,7 +11,7 @@ import xarray as xr
 
 from daskdr.checks import whole
 from daskdr.cluster import portable
-from daskdr.cohort import CohortLike, as_cohort, expression_of, study_outcome
+from daskdr.cohort import CohortLike, as_cohort, expression_of, find_covariates, study_outcome
 from daskdr.errors import DaskdrError, listing
 from daskdr.kernels.models import Model
 from daskdr.notices import notice
@@ -22,6 +22,7 @@ from daskdr.screening.result import make_screen
 from daskdr.screening.resume import resumable
 from daskdr.screening.scan import Scan
 from daskdr.screening.screeners import Function, Screener, resolve_screener
+from daskdr.screening.strata import check_strata
 from daskdr.version import versions
 
 EXACT_Q_GENES = 1_000_000  # up to here, ``top`` cuts the list only after all genes are tested
@@ -60,7 +61,8 @@ def screen(
         al. 2014) or ``variance``. Or a function ``f(X, time, event)`` of samples × genes that
         gives a statistic for each gene.
     adjust, strata
-        Covariates in each gene's model, and those whose combinations are its strata.
+        Covariates in each gene's model, and those whose combinations are its strata. A log-time
+        model with a scale needs five events in a stratum, and one more for each covariate.
     reference
         Reference levels of text covariates, as in ``{"stage": "I"}``.
     top
@@ -111,6 +113,7 @@ def screen(
     if out is not None:
         check_output(out, overwrite)
     cohort = as_cohort(cohort)
+    strata = find_covariates(cohort, strata)
     outcome, samples, coding = study_outcome(
         cohort, adjust=adjust, strata=strata, reference=reference
     )
@@ -129,11 +132,12 @@ def screen(
         seed=whole("seed", seed, 0),
     )
     _check_scan(scan, iterate)
+    check_strata(cohort, strata, scan, iterate)
     settings = {
         **_screener_settings(screener),
         "adjust": list(coding.columns),
         "reference": coding.references,
-        "strata": [strata] if isinstance(strata, str) else list(strata or ()),
+        "strata": strata,
         "top": top,
         "permutations": scan.permutations,
         "stability": scan.subsamples,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -10,7 +11,15 @@ import xarray as xr
 from daskdr.errors import DaskdrError
 from daskdr.kernels.status import status_names
 from daskdr.screening.result import VARIABLES
-from daskdr.storage import check_target, open_dataset, row_chunks, write_dataset
+from daskdr.storage import (
+    check_target,
+    open_dataset,
+    redact,
+    row_chunks,
+    store_kind,
+    write_dataset,
+)
+from daskdr.storage.folder import DamagedStoreError
 
 _ROWS_AT_ONCE = 100_000
 
@@ -37,6 +46,9 @@ def screen_tables(genes: xr.Dataset) -> Iterator[pd.DataFrame]:
 def check_output(out: Any, overwrite: bool) -> None:
     """Refuse, before any work, an output that could not be written."""
     if _is_store(out):
+        with suppress(DamagedStoreError):
+            if (kind := store_kind(out)) not in (None, "screen"):
+                raise DaskdrError(f"{redact(out)} is a {kind}, not a screen. Choose another path.")
         check_target(out, overwrite)
         return
     from daskdr.tables import check_table_path

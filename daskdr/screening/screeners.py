@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -127,8 +128,8 @@ def resolve_screener(
             )
     if screener.model is not None:
         return replace(screener, model=replace(screener.model, **given))
-    if bandwidth is not None and not bandwidth > 0:
-        raise DaskdrError(f"bandwidth must be positive, or inf for one curve, not {bandwidth}.")
+    if bandwidth is not None and not (isinstance(bandwidth, Real) and bandwidth > 0):
+        raise DaskdrError(f"bandwidth must be positive, or inf for one curve, not {bandwidth!r}.")
     return replace(screener, **given)
 
 
@@ -139,7 +140,7 @@ def _screener(spec: str | Model | Screener | Function) -> Screener:
         return Screener(spec.name, spec)
     if callable(spec):
         return Screener(getattr(spec, "__name__", type(spec).__name__), function=spec)
-    if spec not in SCREENERS:
+    if not isinstance(spec, str) or spec not in SCREENERS:
         raise unknown("screener", spec, SCREENERS)
     return Screener(spec, None if spec in MODEL_FREE else Model(spec.removesuffix("-score")))
 

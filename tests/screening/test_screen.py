@@ -195,3 +195,56 @@ def test_mistakes_are_named(cohort, options, message):
 def test_too_many_samples_are_refused():
     with pytest.raises(daskdr.DaskdrError, match="up to 50,000 samples"):
         daskdr.screen(SparseAR1(n=50_001, p=5, rho=0, censoring=0).simulate(), "ipcw")
+
+
+def with_small_site(cohort, events, censored):
+    site, event = np.full(80, "main", object), cohort.event.values
+    by_time = np.argsort(cohort.time.values)
+    site[by_time[event[by_time]][5 : 5 + 3 * events : 3]] = "rare"
+    site[by_time[~event[by_time]][::-1][:censored]] = "rare"
+    return cohort.assign(site=("sample", site))
+
+
+@pytest.mark.parametrize(
+    ("events", "options"),
+    [(1, {}), (4, {}), (5, {"adjust": "age"}), (6, {"iterate": 2}), (9, {"stability": 2})],
+)
+def test_a_stratum_too_small_for_its_own_scale_is_refused_by_name(cohort, events, options):
+    small = with_small_site(cohort, events, 2)
+    with pytest.raises(daskdr.DaskdrError, match=rf"site=rare \({events} event.*use cox"):
+        daskdr.screen(small, "weibull", strata="Site", **options)
+    for method in ("cox", "exponential"):
+        assert daskdr.screen(small, method, strata="site", **options).status[0] == Status.OK
+
+
+@pytest.mark.parametrize(("events", "censored"), [(0, 6), (1, 0)])
+def test_a_stratum_that_cannot_be_fitted_is_named_and_left_out(cohort, caplog, events, censored):
+    small = with_small_site(cohort, events, censored).isel(gene=slice(8))
+    genes = daskdr.screen(small, "lognormal", strata=pd.Index(["site"]))
+    assert f"leaves them out: site=rare ({events} event" in caplog.text
+    rest = daskdr.screen(small.isel(sample=small.site == "main"), "lognormal")
+    np.testing.assert_allclose(genes.z, rest.z, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "log-t", "df": "4"},
+        {"method": "weibull", "zero_time": np.inf},
+        {"method": "ipcw", "bandwidth": "inf"},
+        {"method": np.ones(2)},
+        {"strata": 5},
+        {"adjust": "site", "reference": "b"},
+    ],
+)
+def test_options_of_the_wrong_type_are_refused(cohort, options):
+    with pytest.raises(daskdr.DaskdrError):
+        daskdr.screen(cohort, **options)
+
+
+def test_a_screen_never_replaces_its_cohort(cohort, tmp_path):
+    path = tmp_path / "cohort.zarr"
+    daskdr.save_cohort(cohort, path)
+    with pytest.raises(daskdr.DaskdrError, match="is a cohort, not a screen"):
+        daskdr.screen(path, out=path, overwrite=True)
+    assert daskdr.open_cohort(path).sizes == cohort.sizes

@@ -132,8 +132,8 @@ class AftGenes:
     The fits are those of R's ``survreg``: the covariates are estimated anew for each gene, a gene
     is fitted on the samples that have it, and standard errors come from the observed information.
     Each stratum has its own intercept and scale, as in ``~ gene + factor(s) + strata(s)``. A
-    stratum that cannot estimate them, for want of events, is left out. One with only two or three
-    events may let its scale shrink to 0, and then no gene has an estimate.
+    stratum that cannot estimate them, for want of events, is left out. One with very few events
+    may let its scale shrink to 0, so ``screen`` refuses it.
 
     Parameters
     ----------
