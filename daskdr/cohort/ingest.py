@@ -116,7 +116,7 @@ def ingest(
     if separator is not None and (len(separator) != 1 or separator in '"\n\r'):
         raise DaskdrError(f"The separator must be one character, or tab, not {separator!r}.")
     if out is not None:
-        check_target(out, overwrite)
+        check_target(out, overwrite, "cohort")
 
     times = _as_list(time)
     named = [*(part for name in times for part in (name, *name.split(","))), *_as_list(event)]

@@ -23,7 +23,7 @@ def save_cohort(cohort: xr.Dataset, path: Url, *, overwrite: bool = False) -> No
     cohort = as_cohort(cohort)
     expression = expression_of(cohort)
     cohort = cohort.assign(expression=(DIMS, expression, cohort["expression"].attrs))
-    with staged(path, overwrite=overwrite) as place:
+    with staged(path, overwrite=overwrite, kind="cohort") as place:
         seal_cohort(place, cohort, {"gene": gene_chunk(expression.shape[1], expression.itemsize)})
 
 

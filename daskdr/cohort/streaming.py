@@ -44,7 +44,7 @@ def write_streamed(
         cohort = assemble(expression, gene_ids.variable(account), samples)
         return cohort.assign_attrs(account=account.to_json())
     size = gene_chunk(first.shape[1], first.itemsize)
-    with staged(out, overwrite=overwrite) as place:
+    with staged(out, overwrite=overwrite, kind="cohort") as place:
         _write_chunks(place, "expression", regrouped(values, size))
         ids, attrs = gene_ids.unique(account)
         _write_chunks(place, "gene_id", regrouped(ids, size), attrs)

@@ -3,7 +3,6 @@
 import itertools
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,6 @@ from daskdr.grid.sizing import TASKS_PER_SLOT, block_length
 from daskdr.grid.study import Study
 from daskdr.notices import notice
 from daskdr.storage import Ledger, check_target, redact, run_lock, store_kind
-from daskdr.storage.folder import DamagedStoreError
 
 MOST_BYTES_IN_MEMORY = 2 << 30
 LOADED_BYTES = 16 << 20  # a stored cube up to this size is returned in memory
@@ -145,13 +143,8 @@ def _in_memory(study: Study) -> xr.Dataset:
 
 def stored_cube(study: Study, out: Any, overwrite: bool) -> xr.Dataset | None:
     """The cube at ``out`` that the study will add to, or None if it will start a new one."""
-    kind = None
-    with suppress(*[DamagedStoreError] if overwrite else []):
-        kind = store_kind(out)
-    if kind not in (None, "cube"):
-        raise DaskdrError(f"{redact(out)} is a {kind}, not a cube. Choose another path.")
-    if kind is None or overwrite:
-        check_target(out, overwrite)
+    if overwrite or store_kind(out) != "cube":
+        check_target(out, overwrite, "cube")
         return None
     stored = open_cube(out)
     check_same_study(study, stored, out)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -14,12 +13,9 @@ from daskdr.screening.result import VARIABLES
 from daskdr.storage import (
     check_target,
     open_dataset,
-    redact,
     row_chunks,
-    store_kind,
     write_dataset,
 )
-from daskdr.storage.folder import DamagedStoreError
 
 _ROWS_AT_ONCE = 100_000
 
@@ -46,10 +42,7 @@ def screen_tables(genes: xr.Dataset) -> Iterator[pd.DataFrame]:
 def check_output(out: Any, overwrite: bool) -> None:
     """Refuse, before any work, an output that could not be written."""
     if _is_store(out):
-        with suppress(DamagedStoreError):
-            if (kind := store_kind(out)) not in (None, "screen"):
-                raise DaskdrError(f"{redact(out)} is a {kind}, not a screen. Choose another path.")
-        check_target(out, overwrite)
+        check_target(out, overwrite, "screen")
         return
     from daskdr.tables import check_table_path
 

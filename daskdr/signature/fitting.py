@@ -74,7 +74,7 @@ def fit(
     """
     seed = whole("seed", seed, 0)
     if out is not None:
-        check_target(out, overwrite)
+        check_target(out, overwrite, "signature")
     model = resolve_model(model, ties=ties, df=df, zero_time=zero_time)
     plan = make_plan(method, k, model, tune_by=tune_by, inner_folds=inner_folds)
     cohort = as_cohort(cohort)

@@ -71,7 +71,7 @@ def validate(
     whole("seed", seed, 0)
     check_groups(groups)
     if out is not None:
-        check_target(out, overwrite)
+        check_target(out, overwrite, "validation")
     if not isinstance(signature, Signature):
         signature = open_signature(signature)
     cohort = as_cohort(cohort)

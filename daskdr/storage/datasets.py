@@ -54,7 +54,7 @@ def write_dataset(
     ``chunks`` gives chunk lengths by dimension. Without it a variable is cut along its first
     dimension into chunks of about 16 MB.
     """
-    with staged(url, overwrite=overwrite) as place:
+    with staged(url, overwrite=overwrite, kind=kind) as place:
         seal(place, kind, dataset.attrs, dataset, chunks=chunks)
 
 

@@ -138,10 +138,11 @@ class Layout:
         if self.dtype == object:
             from numcodecs import VLenUTF8
 
-            content = bytes(VLenUTF8().encode(np.ascontiguousarray(values, object)))
+            content = np.frombuffer(VLenUTF8().encode(np.ascontiguousarray(values, object)), "u1")
         else:
-            content = np.asarray(values, self.dtype).tobytes()
-        return content + google_crc32c.value(content).to_bytes(CHECKSUM_BYTES, "little")
+            content = np.ascontiguousarray(values, self.dtype).reshape(-1).view("u1")
+        checksum = google_crc32c.value(content).to_bytes(CHECKSUM_BYTES, "little")
+        return b"".join((content.data, checksum))
 
     def decode(self, chunk: bytes) -> np.ndarray:
         """A whole chunk, padding included. Numbers are a read-only view of the bytes."""

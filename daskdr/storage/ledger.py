@@ -62,7 +62,7 @@ class Ledger:
         ``blocks`` gives a block's length along some dimensions. The template's data variables that
         have all of these are ``blank``, and blocks fill them; the others are small and fixed.
         """
-        check_target(url, overwrite=True)
+        check_target(url, overwrite=True, kind=kind)
         folder = Folder.at(url)
         sizes = {dim: int(size) for dim, size in blocks.items()}
         manifest = Manifest(kind, {}, {}, sizes, f"{OWN}/ledger-{uuid.uuid4().hex[:12]}")

@@ -42,8 +42,11 @@ def store_kind(url: Url) -> str | None:
     return read_contents(folder).manifest.kind
 
 
-def check_target(url: Url, overwrite: bool) -> None:
-    """Raise, before any work is done, if a store cannot or may not be written at ``url``."""
+def check_target(url: Url, overwrite: bool, kind: str | None = None) -> None:
+    """Raise, before any work is done, if a store cannot or may not be written at ``url``.
+
+    A store of one ``kind`` never replaces one of another: that would be a slip of the pen.
+    """
     folder = Folder.at(url)
     if not isinstance(folder, RemoteFolder):
         parent = next(path for path in Path(folder.url).parents if path.exists())
@@ -54,9 +57,15 @@ def check_target(url: Url, overwrite: bool) -> None:
             )
     if _is_vacant(folder):
         return
-    if not (_own_files(folder) & {MANIFEST, JOURNAL} or declared_kind(folder)):
+    found = declared_kind(folder)
+    if not (found or _own_files(folder) & {MANIFEST, JOURNAL}):
         raise DaskdrError(
             f"{folder.name} exists and is not a daskdr store, so it will not be replaced. "
+            "Choose another path."
+        )
+    if kind and found and found != kind:
+        raise DaskdrError(
+            f"{folder.name} is a {found}, not a {kind}, so it will not be replaced. "
             "Choose another path."
         )
     if not overwrite:
@@ -97,21 +106,21 @@ def remove_store(url: Url) -> None:
 
 
 @contextmanager
-def staged(url: Url, *, overwrite: bool = False) -> Iterator[str]:
+def staged(url: Url, *, overwrite: bool = False, kind: str | None = None) -> Iterator[str]:
     """Yield a place to write and ``seal`` a store, which then appears at ``url``.
 
     If the block fails, nothing is left, and a store that was at ``url`` is as it was.
     """
-    check_target(url, overwrite)
+    check_target(url, overwrite, kind)
     folder = Folder.at(url)
     if isinstance(folder, RemoteFolder):
         with run_lock(url):
             yield from _staged_remotely(folder)
     else:
-        yield from _staged_locally(folder, overwrite)
+        yield from _staged_locally(folder, overwrite, kind)
 
 
-def _staged_locally(folder: Folder, overwrite: bool) -> Iterator[str]:
+def _staged_locally(folder: Folder, overwrite: bool, kind: str | None) -> Iterator[str]:
     """Write beside the target, then rename."""
     refuse_if_held(folder)
     target = Path(folder.url)
@@ -128,7 +137,7 @@ def _staged_locally(folder: Folder, overwrite: bool) -> Iterator[str]:
     try:
         with run_lock(draft.url), folder.explained("write"):
             yield place
-            check_target(folder.name, overwrite)
+            check_target(folder.name, overwrite, kind)
             refuse_if_held(folder)
             try:
                 with suppress(FileNotFoundError):

@@ -72,8 +72,10 @@ def test_a_store_is_replaced_only_when_asked_and_only_by_a_whole_one(dataset, ur
         raise KeyboardInterrupt
     opened = storage.open_dataset(url, kind="cohort")
     xr.testing.assert_equal(opened, dataset)
-    storage.write_dataset(opened[["expression"]] * 2, url, kind="screen", overwrite=True)
-    xr.testing.assert_equal(storage.open_dataset(url, kind="screen"), dataset[["expression"]] * 2)
+    with pytest.raises(DaskdrError, match="is a cohort, not a screen"):
+        storage.write_dataset(dataset, url, kind="screen", overwrite=True)
+    storage.write_dataset(opened[["expression"]] * 2, url, kind="cohort", overwrite=True)
+    xr.testing.assert_equal(storage.open_dataset(url, kind="cohort"), dataset[["expression"]] * 2)
     assert {path.name for path in tmp_path.iterdir()} <= {"c.zarr"}
 
 
