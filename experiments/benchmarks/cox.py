@@ -126,6 +126,8 @@ def other_shapes(cells: int, usual: float) -> None:
     show("binary genes", (genes > 1).astype(np.int8), *outcome)
     show("1% carriers", (genes > 2.3).astype(np.int8), *outcome)
     show("Cauchy genes", rng.standard_cauchy(genes.shape).astype(np.float32), *outcome)
+    genes[rng.integers(240, size=p), np.arange(p)] = 1e6
+    show("an outlier of 10⁶ in every gene", genes, *outcome)
 
 
 def second_stage() -> None:

@@ -30,6 +30,9 @@ def options() -> argparse.Namespace:
     parser.add_argument("--quick", action="store_true", help="tiny inputs, to check that it runs")
     parser.add_argument("--large", action="store_true", help="the runs that take minutes and GB")
     parser.add_argument(
+        "--avx2", action="store_true", help="for the whole suite: screens built without AVX-512"
+    )
+    parser.add_argument(
         "--data",
         type=Path,
         default=os.environ.get("DASKDR_TEST_DATA", Path(__file__).parents[3] / "shared" / "data"),
