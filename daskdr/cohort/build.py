@@ -81,6 +81,8 @@ def make_cohort(
             raise DaskdrError("event must be one column, with one value for each sample.")
         times, status = tables["time"].rename(columns=str), tables["event"].iloc[:, 0]
         outcomes = Outcomes(times, status, event_value)
+        if isinstance(column_labels, pd.Index):
+            _check_no_outcomes(column_labels, [*times.columns, str(status.name)])
     table = tables.get("covariates", pd.DataFrame(index=ids))
     kept, samples = choose_samples(
         ids, table, outcomes, account, sample_types=sample_types, patient_column=patient_column
@@ -155,8 +157,13 @@ def _split_outcomes(time: Any, event: Any, covariates: Any) -> tuple[Any, Any, A
     if (time is None) != (event is None):
         raise DaskdrError("Give both time and event, or neither for a cohort without outcomes.")
     if isinstance(event, str):
+        if covariates is None:
+            raise DaskdrError(
+                f"{event!r} names a column of covariates, but there are none. Pass the clinical "
+                "table as covariates, and only the genes as X."
+            )
         table = pd.DataFrame(covariates)
-        wanted = [*np.atleast_1d(time), event]
+        wanted = [*np.atleast_1d(time).tolist(), event]
         *times, status = (find_name(name, list(table.columns), "column") for name in wanted)
         return table[times], table[status], table.drop(columns=[*times, status])
     return time, event, covariates
@@ -215,6 +222,15 @@ def _align(
         _check_length(name, len(table), n)
         tables[name] = table.set_axis(pd.Index(ids, dtype=object))
     return ids, tables
+
+
+def _check_no_outcomes(genes: pd.Index, outcomes: list[str]) -> None:
+    names = {"time", "event", *(name for name in outcomes if not name.isdecimal())}
+    if len(found := genes[genes.isin(names)]):
+        raise DaskdrError(
+            f"X holds the outcome among its genes ({listing(found)}), so any model would seem to "
+            "predict it. Drop the clinical columns from X."
+        )
 
 
 def _check_length(name: str, length: int, n: int) -> None:

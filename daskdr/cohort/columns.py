@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from daskdr.cohort.labels import find_name, plain_name
+from daskdr.cohort.labels import Texts, find_name, plain_name
 from daskdr.errors import DaskdrError, listing
 
 # These match names as ``plain_name`` gives them.
@@ -21,6 +21,11 @@ GENE = re.compile(
     r"(ids?|names?|symbols?)?|idref|compositeelementref|hybridizationref"
 )
 SAMPLE_OR_PATIENT = re.compile(f"{SAMPLE.pattern}|{PATIENT.pattern}|barcode")
+UNNAMED = re.compile(r"|column1|unnamed0|index|indexlevel0|x")  # as R and pandas leave row names
+ENDPOINT = re.compile(
+    r"(os|[dpre]fs|d[sm]f?s|[dp]fi|surv|(overall)?survival|followup|vital)"
+    r"(time|days|months|years|event|status)"
+)
 
 _OUTCOME_LIKE = re.compile(
     r"time|days|month|year|surv|follow|status|event|dea[dt]|died|vital|cens|os$"
@@ -62,6 +67,11 @@ def names_ids(column: str) -> bool:
     """Whether a column's name says that it holds the ids of genes or samples."""
     name = plain_name(column)
     return bool(name and (GENE.fullmatch(name) or SAMPLE_OR_PATIENT.fullmatch(name)))
+
+
+def counts_rows(cells: Sequence[str] | Texts) -> bool:
+    """Whether some cells count up from 0 or from 1."""
+    return any(list(cells) == [str(i + start) for i in range(len(cells))] for start in (0, 1))
 
 
 def _present(pairs: Sequence[Pair], columns: Collection[str]) -> list[Pair]:

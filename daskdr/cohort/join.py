@@ -65,7 +65,11 @@ def match_ids(sample_ids: Texts, clinical_ids: Texts, account: Account) -> Indic
 
 
 def _respelt(name: str) -> str:
-    """What is left of an id whether or not R's ``make.names`` has changed it."""
+    """What is left of an id whether or not R's ``make.names`` has changed it.
+
+    pandas also writes 12 as 12.0, in a column with a gap.
+    """
+    name = re.sub(r"^(\d+)\.0$", r"\1", name)
     return re.sub(r"^x(?=[\d.])", "", re.sub(r"[\W_]", ".", name.lower()))
 
 

@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 
 from daskdr.cohort.account import Account
-from daskdr.cohort.columns import OTHER_ID, PATIENT, SAMPLE, has_known_outcome, named_like
+from daskdr.cohort.columns import (
+    OTHER_ID,
+    PATIENT,
+    SAMPLE,
+    UNNAMED,
+    counts_rows,
+    has_known_outcome,
+    named_like,
+)
 from daskdr.cohort.join import NO_ROW, match_ids
 from daskdr.cohort.labels import Texts, find_name, labels, make_unique, plain_name, texts
 from daskdr.cohort.readers.clinical import Sheet
@@ -38,12 +46,26 @@ def _id_columns(table: pd.DataFrame, chosen: str | None) -> list[str]:
         return [find_name(chosen, list(table.columns), "sample column")]
     named = [name for kind in (SAMPLE, PATIENT, OTHER_ID) for name in named_like(kind, table)]
     first = table.columns[0]
-    counted = list(labels(table[first])) in ([str(i + s) for i in table.index] for s in (0, 1))
-    if counted and first in ("column_1", "Unnamed: 0", "X") and set(named) - {first}:
-        return [name for name in named if name != first]  # row numbers would join by position
-    if named:
-        return list(dict.fromkeys([*named, first]))
-    return [first, *(name for name in table.columns[1:] if _is_distinct_text(table[name]))]
+    others = [name for name in named if name != first]
+    if others:
+        return others if _may_number_rows(table) else list(dict.fromkeys([*named, first]))
+    words = [name for name in table.columns[1:] if _is_distinct_text(table[name])]
+    if _has_only_row_numbers(table):
+        return words  # row numbers would join by position
+    return [first] if named else [first, *words]
+
+
+def _may_number_rows(table: pd.DataFrame) -> bool:
+    """Whether the first column could be what R and pandas write, even after a sort or a filter."""
+    first = table.columns[0]
+    return bool(UNNAMED.fullmatch(plain_name(first))) and all(
+        cell.isdecimal() and int(cell) <= 4 * len(table) for cell in labels(table[first])
+    )
+
+
+def _has_only_row_numbers(table: pd.DataFrame) -> bool:
+    named = (named_like(kind, table.columns[1:]) for kind in (SAMPLE, PATIENT, OTHER_ID))
+    return _may_number_rows(table) and counts_rows(labels(table.iloc[:, 0])) and not any(named)
 
 
 def _is_distinct_text(column: pd.Series) -> bool:
@@ -55,7 +77,7 @@ def sample_test(sheets: Sequence[Sheet], sample_column: str | None) -> Callable[
     if sample_column is not None:
         find_name(sample_column, {name for s in sheets for name in s.table}, "sample column")
     ids = [labels(s.table[name]) for s in sheets for name in _id_columns(s.table, sample_column)]
-    known = np.concatenate(ids)
+    known = np.concatenate([labels([]), *ids])
     return lambda names: match_ids(names, known, Account()) != NO_ROW
 
 
@@ -129,6 +151,15 @@ def _best_link(
 
 
 def _no_match(sample_ids: Texts, sheet: Sheet, chosen: str | None) -> DaskdrError:
+    if _has_only_row_numbers(sheet.table) and plain_name(chosen or "") not in map(
+        plain_name, sheet.table
+    ):
+        return DaskdrError(
+            f"{sheet.name} has row numbers but no sample ids that match, and samples are never "
+            "joined by "
+            "position. Add the ids or, if those numbers are the ids, name their column with "
+            f"sample_column (--sample-column {sheet.table.columns[0]!r})."
+        )
     column = _id_columns(sheet.table, chosen)[0]
     return DaskdrError(
         f"No sample ids match between the expression matrix ({listing(sample_ids, 3)}) and "

@@ -20,7 +20,12 @@ _WORDS = dict.fromkeys(("dead", "deceased", "died", "death", "event"), True) | d
 )
 _NOT_KNOWN = ("unknown", "not reported")
 # In a column with such a name, 1 may well mean that there was no event.
-_INVERTED = re.compile(r"(?<!li)cens|cnsr|alive|living|surviv(ed|or)|event.?free$", re.IGNORECASE)
+_INVERTED = re.compile(
+    r"(?<!li)cens|cnsr|alive|living|surviv(ed|or)|^survival$|event.?free$|^no[nt]?.?(event|dea)",
+    re.IGNORECASE,
+)
+_UNIT = re.compile(r"(?<=\d) ?(d|days?|w|weeks?|mo?|months?|y|yrs?|years?)$", re.IGNORECASE)
+_DATE = re.compile(r"\d{1,4}([-./])\w{1,3}\1\d{1,4}")
 
 
 def read_outcomes(
@@ -32,6 +37,7 @@ def read_outcomes(
     time = _combine(np.column_stack([_read_times(times[c]) for c in times]), event, known)
     account.time, account.event = " and ".join(times.columns), str(status.name)
     _check_both_kinds_have_times(time, event, known, account.time)
+    _check_blanks_are_not_censored(time, event, known, account.event)
     account.drop("status missing", sample_ids[~known])
     account.drop("time missing", sample_ids[known & np.isnan(time)])
     time[~known] = np.nan
@@ -138,15 +144,28 @@ def _read_times(column: pd.Series) -> Floats:
     if column.dtype.kind == "m":
         return (column / pd.Timedelta(days=1)).to_numpy(np.float64)
     values = texts(column)
-    time = numbers(values)
+    time = numbers(_without_unit(values))
     wrong = np.flatnonzero(np.isnan(time) & (values != ""))
     if len(wrong):
         cells = listing((f"{values[i]!r} for {column.index[i]}" for i in wrong), 4)
+        if any(map(_DATE.match, values[wrong])):
+            raise DaskdrError(
+                f"The time column {column.name!r} holds dates: {cells}. It must hold the length "
+                "of follow-up: subtract the date of entry from that of the event or last visit."
+            )
         raise DaskdrError(
             f"The time column {column.name!r} holds text that is not a number: {cells}. "
             "It must hold the length of follow-up; correct it, or name another column."
         )
     return time
+
+
+def _without_unit(values: Texts) -> Texts:
+    """Times such as ``12 days`` as bare numbers, if all have the same unit."""
+    found = [_UNIT.search(value) for value in values if value]
+    if len({unit and unit[1].lower().removesuffix("s") for unit in found}) != 1:
+        return values
+    return np.array([_UNIT.sub("", value) for value in values], dtype=object)
 
 
 def _combine(times: Floats, event: Flags, known: Flags) -> Floats:
@@ -182,3 +201,13 @@ def _check_both_kinds_have_times(time: Floats, event: Flags, known: Flags, colum
                 "is split over two columns, name both, as in "
                 "--time days_to_death,days_to_last_follow_up (a list in Python)."
             )
+
+
+def _check_blanks_are_not_censored(time: Floats, event: Flags, known: Flags, column: str) -> None:
+    blank = np.count_nonzero(~known & ~np.isnan(time))
+    if event.any() and event[known].all() and blank > max(1, len(time) / 10):
+        raise DaskdrError(
+            f"The status column {column!r} marks only events, and is missing for {blank} samples "
+            "that have a time. If those are censored, dropping them would bias every result: give "
+            "them a status. If their status is not known, remove their times."
+        )

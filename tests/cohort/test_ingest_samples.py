@@ -164,7 +164,7 @@ def test_time_in_two_columns(study):
     ("change", "message"),
     [
         ({"time": [-1, 2, -3, 4, 5, 6]}, "Negative survival time for P-4, P-6"),
-        ({"time": ["2020-01-01"] * 6}, "not a number"),
+        ({"time": ["2020-01-01"] * 6}, "holds dates"),
         ({"event": 0}, "no events"),
         ({"event": np.nan}, "No sample has both"),
     ],
@@ -203,3 +203,64 @@ def test_any_clinical_column_survives_the_store(study):
     assert list(cohort.data_vars) == ["expression", "time", "event", "age", "stage", *names]
     for name in names:
         np.testing.assert_array_equal(cohort[name], cohort.age)
+
+
+def test_row_numbers_alone_are_refused_until_named(study):
+    study.rename(list("123456"))
+    bare = study.clinical.sort_index().reset_index(drop=True)
+    with pytest.raises(DaskdrError, match="row numbers but no sample ids"):
+        study.ingest(clinical=bare)
+    study.check(study.ingest(clinical=bare.set_axis(range(1, 7)), sample_column="column_1"))
+
+
+def test_sorted_row_numbers_never_join(study):
+    study.rename(list("123456"))
+    table = study.clinical.rename("case{}".format).reset_index().sort_values("age")
+    with pytest.raises(DaskdrError, match="No sample ids match"):
+        study.ingest(clinical=table)
+
+
+def test_filtered_row_numbers_are_not_gene_ids(study):
+    table = study.matrix.reset_index().set_axis([3, 0, 8, 9, 20, 21, 40])
+    study.check(study.ingest(table))
+    study.check(daskdr.ingest(table, study.clinical))
+
+
+def test_ids_that_pandas_wrote_as_floats(study):
+    study.rename([str(i) for i in range(101, 107)])
+    study.check(study.ingest(clinical=study.clinical.rename(float)))
+
+
+def test_times_with_a_unit_or_as_dates(study):
+    times = study.clinical["time"].map("{} months".format)
+    study.check(study.ingest(clinical=study.clinical.assign(time=times)))
+    for odd, cause in (("9 days", "not a number"), ("9", "not a number"), ("3/1/2020", "dates")):
+        with pytest.raises(DaskdrError, match=cause):
+            study.ingest(clinical=study.clinical.assign(time=[odd, *times[1:]]))
+
+
+def test_blanks_for_the_censored_are_refused(study):
+    with pytest.raises(DaskdrError, match="marks only events"):
+        study.ingest(clinical=study.clinical.replace({"event": {0: np.nan}}))
+
+
+@pytest.mark.parametrize("name", ["survival", "no_event", "not dead"])
+def test_more_names_that_may_invert_the_status(study, name):
+    with pytest.raises(DaskdrError, match="by its name"):
+        study.ingest(
+            clinical=study.clinical.rename(columns={"event": name}), time="time", event=name
+        )
+
+
+def test_an_outcome_is_never_a_gene(study):
+    table = study.matrix.T.join(study.clinical[["time", "event"]])
+    study.check(study.ingest(table.assign(RFS_event=table["event"], efs_days=3.5), False))
+    with pytest.raises(DaskdrError, match="outcome among its genes"):
+        daskdr.make_cohort(table, table["time"], table["event"])
+    with pytest.raises(DaskdrError, match="clinical table as covariates"):
+        daskdr.make_cohort(table, "time", "event")
+
+
+def test_row_numbers_before_numeric_sample_ids_do_not_shift_the_join(study):
+    study.rename(list("123456"))
+    study.check(study.ingest(study.matrix.T.rename_axis("sample").reset_index()))

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from daskdr.cohort.columns import GENE, SAMPLE_OR_PATIENT, names_ids
+from daskdr.cohort.columns import ENDPOINT, GENE, SAMPLE_OR_PATIENT, UNNAMED, counts_rows, names_ids
 from daskdr.cohort.labels import Texts, find_name, is_missing, plain_name
 from daskdr.cohort.readers.header import alike
 from daskdr.cohort.readers.numerals import is_number
@@ -62,11 +62,16 @@ def _id_column(table: Table, reading: Reading) -> int:
     edge = list(dict.fromkeys(chain(range(min(width, _EDGE)), range(max(width - _EDGE, 0), width))))
     first = next((j for j in edge if table.columns[j] or any(_cells(table, j))), 0)
     cells, name = _cells(table, first), plain_name(table.columns[first])
-    counts = any(cells == [str(i + start) for i in range(len(cells))] for start in (0, 1))
     words = [j for j in edge if _is_text(table, j)]
-    if counts and name in ("", "unnamed0", "index", "x"):
-        if first + 1 in words and not _is_note(table, first + 1):
-            return first + 1
+    if UNNAMED.fullmatch(name) and all(map(str.isdecimal, cells)) and first + 1 < width:
+        # A filter or a sort leaves row numbers out of step, and then only a name gives them away.
+        after = first + 1
+        if names_ids(table.columns[after]) and (
+            _holds_samples(table, after, reading) or not _holds_samples(table, first, reading)
+        ):
+            return after
+        if counts_rows(cells) and after in words and not _is_note(table, after):
+            return after
     elif names_ids(name):
         return first
     if samples := [j for j in words if _holds_samples(table, j, reading)]:
@@ -207,7 +212,7 @@ def _genes_in_columns(table: Table, ids: int, reading: Reading) -> Source:
     clinical = set(map(plain_name, reading.clinical_columns))
     annotation = np.full(len(table.columns), -1)
     for column, name in enumerate(map(plain_name, table.columns)):
-        if name in clinical or SAMPLE_OR_PATIENT.fullmatch(name):
+        if name in clinical or ENDPOINT.fullmatch(name) or SAMPLE_OR_PATIENT.fullmatch(name):
             annotation[column] = 1
     others, genes = _other_columns(table, ids, annotation)
     _check_not_shifted(table, ids, reading)
