@@ -41,7 +41,7 @@ def write_table(frames: Frames, out: str | os.PathLike[str], *, overwrite: bool 
             if name.endswith(".parquet"):
                 _write_parquet(frames, file)
             elif name.endswith(".json"):
-                _write_json(frames, file)
+                write_json(frames, file)
             else:
                 write_delimited(frames, file, _SEPARATORS[name.removesuffix(".gz")[-4:]])
 
@@ -102,7 +102,7 @@ def _write_parquet(frames: Frames, file: IO[bytes]) -> None:
             writer.write_table(table.cast(first.schema))
 
 
-def _write_json(frames: Frames, file: IO[bytes]) -> None:
+def write_json(frames: Frames, file: IO[bytes]) -> None:
     """A list of records. JSON has no NaN or infinity, so they become null."""
     file.write(b"[")
     separator = "\n"

@@ -71,7 +71,7 @@ def query(
     """Summarise, rank or contrast the methods in CUBE."""
     import daskdr
     from daskdr.results.findings import cautions, cube_finding
-    from daskdr.tables import check_table_path, write_delimited, write_table
+    from daskdr.tables import check_table_path, write_delimited, write_json, write_table
 
     if rank + cells + (contrast is not None) > 1:
         raise DaskdrError("--rank, --contrast and --cells give different tables. Choose one.")
@@ -83,7 +83,7 @@ def query(
     for dim, _, values in (text.partition("=") for text in select):
         result = _select(result, dim.strip(), values.split(","))
     if methods:
-        result = _select(result, "method", methods)
+        result = _select(result, "method", [*methods, *(contrast or [])])
 
     choice = int(k) if k and k.isdecimal() else k
     options: dict[str, Any] = {"metrics": metrics, "k": choice, "by": by, "level": level}
@@ -97,7 +97,7 @@ def query(
     if out:
         write_table(table, out, overwrite=overwrite)
     elif form == "json":
-        click.echo(table.to_json(orient="records", double_precision=15))
+        write_json(table, sys.stdout.buffer)
     elif form == "csv":
         write_delimited(table, sys.stdout.buffer, ",")
     else:

@@ -76,7 +76,8 @@ def finding(result: xr.Dataset, metric: str | None = None) -> str:
     """The sentence for any kind of result."""
     kind = kind_of(result)
     if kind == "cube":
-        return cube_finding(result, metric)
+        leak = result.attrs.get("leak_warning")
+        return cube_finding(result, metric) + (f" Warning, {leak}" if leak else "")
     return screen_finding(result) if kind == "screen" else validation_finding(result)
 
 
@@ -131,18 +132,21 @@ def panel_finding(panel: Panel, ranked: Columns) -> str:
         score += f" at its best K after the fact ({best['k']:g})"
     elif best["k_choice"] == FIXED:
         score += f" at {panel.k_caption}"
+    unscored = (
+        "" if scored.all() else f" There is no score for {listing(ranked['method'][~scored])}."
+    )
     if scored.sum() == 1:
-        return f"The {title} of {best['method']} is {score}."
+        return f"By {title}, {best['method']} scores {score}.{unscored}"
     opening = f"{best['method']} ranks first by {title}, with {score}"
     if np.isnan(best["low"]):
-        return f"{opening}, but there are too few replicates to tell that from noise."
+        return f"{opening}, but there are too few replicates to tell that from noise.{unscored}"
     if len(tied := ranked["method"][ranked["tied_with_best"]][1:]):
         names = joined(tied, "or") if len(tied) <= 5 else f"{len(tied)} other methods"
         rivals = f"but cannot be told from {names}"
     else:
         margin = number(abs(ranked["difference"][1]))
         rivals = f"clearly ahead of the rest ({ranked['method'][1]} is {margin} away)"
-    return f"{opening}, {rivals}.{_against_baseline(ranked)}"
+    return f"{opening}, {rivals}.{_against_baseline(ranked)}{unscored}"
 
 
 def _against_baseline(ranked: Columns) -> str:

@@ -72,6 +72,8 @@ def kind_of(result: xr.Dataset) -> str:
     for dim in result.dims if kind != "validation" else ():
         if result.sizes[dim] == 0:
             raise DaskdrError(f"The selection has no {dim}. Select at least one.")
+    if kind == "screen" and "gene" not in result.dims:
+        raise DaskdrError("This is a single gene, not a screen. Select with a list: gene=[3].")
     return kind
 
 
@@ -126,13 +128,13 @@ def labels(cube: xr.Dataset, dim: str) -> list[Any]:
 
 def panels(cube: xr.Dataset, metric: str, choices: Sequence[KChoice], by: Names) -> Iterator[Panel]:
     """The panels of one metric. Only one setting's cells are in memory at a time."""
-    if "fold" not in cube.coords and any(
-        cube[name].dtype.kind == "f" for name in ("status", "status_tuned") if name in cube
-    ):
-        raise DaskdrError(
-            "This cube has been averaged over its folds, which hides the spread that intervals "
-            "need. Use the cube itself, or a selection of it."
-        )
+    blurred = any(cube[n].dtype.kind == "f" for n in ("status", "status_tuned") if n in cube)
+    for dim in ("replicate", "fold"):
+        if blurred and dim not in cube.coords:
+            raise DaskdrError(
+                f"This cube has been averaged over its {dim}s, which hides the spread that "
+                "intervals need. Use the cube itself, or a selection of it."
+            )
     resolved = [resolve_k(cube, metric, k) for k in choices]
     kept = _kept_dims(cube, by)
     values = {dim: labels(cube, dim) for dim in kept}

@@ -152,3 +152,14 @@ def test_every_table_of_a_leaking_cube_says_so(make_cube):
 def test_mistakes_are_named(make_cube, call, message):
     with pytest.raises(DaskdrError, match=message):
         call(make_cube())
+
+
+def test_the_finding_names_methods_without_scores_and_leaks(make_cube):
+    cube = make_cube(leak_warning="reduce-first: too good.")
+    cube["c_index_tuned"].loc[{"method": "mpls"}] = np.nan
+    assert cube.dr.finding().endswith("no score for mpls. Warning, reduce-first: too good.")
+
+
+def test_a_mean_over_replicates_is_refused(make_cube):
+    with pytest.raises(DaskdrError, match="averaged over its replicates"):
+        make_cube().mean("replicate", keep_attrs=True).dr.summary()

@@ -24,7 +24,7 @@ def query(stored, options):
 
 def test_text_leads_with_the_finding_and_warns_on_standard_error(stored):
     result = query(stored, "--select p=100 --rank")
-    assert result.stdout.startswith(stored[0].sel(p=100).dr.finding())
+    assert result.stdout.startswith(stored[0].sel(p=100).dr.finding().split(" Warning")[0])
     assert result.stderr == "It leaks.\n"
 
 
@@ -62,3 +62,8 @@ def test_cells_go_to_a_file_that_is_not_replaced_unasked(stored, tmp_path):
 def test_a_mistake_is_one_message(stored, options, message):
     result = query(stored, options)
     assert result.exit_code == 1 and message in result.stderr and not result.stdout
+
+
+def test_the_reference_of_a_contrast_need_not_be_selected(stored):
+    table = query(stored, "--methods rmpls --contrast clinical --format csv").stdout
+    assert set(pd.read_csv(io.StringIO(table)).method) == {"rmpls"}

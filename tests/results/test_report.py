@@ -63,3 +63,8 @@ def test_what_is_not_a_result_is_refused(cohorts, tmp_path):
         with pytest.raises(daskdr.DaskdrError):
             daskdr.report(wrong, tmp_path / "report.html")
     assert not (tmp_path / "report.html").exists()
+
+
+def test_one_gene_is_not_a_screen(screen):
+    with pytest.raises(daskdr.DaskdrError, match="single gene"):
+        screen.isel(gene=0).dr.finding()

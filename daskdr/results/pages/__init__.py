@@ -46,7 +46,7 @@ def report(
     check_file(out, _SUFFIXES, overwrite)
     if not isinstance(result, xr.Dataset):
         kind = store_kind(result)
-        result = open_dataset(result, kind=kind or "cube")
+        result = open_dataset(result, kind=kind if kind in _PAGES else "cube")
     text = _render(_PAGES[kind_of(result)](result), result)
     with new_file(out, _SUFFIXES, overwrite) as partial:
         partial.write_bytes(text.encode())
