@@ -13,6 +13,7 @@ from daskdr.cohort.labels import find_name, texts
 from daskdr.cohort.outcomes import check_outcomes, tie_times
 from daskdr.cohort.schema import covariate_names
 from daskdr.errors import DaskdrError, listing
+from daskdr.kernels.models import Model
 from daskdr.kernels.survival import Flags, Floats, Indices, Outcome
 from daskdr.notices import notice
 
@@ -136,3 +137,17 @@ def _strata_codes(cohort: xr.Dataset, strata: Sequence[str], samples: Indices) -
             "nothing can be compared. Choose a covariate with a few levels."
         )
     return codes
+
+
+def count_zero_times(time: Floats, model: Model | None) -> int:
+    """How many times are 0. The user is told if the model replaces them."""
+    count = int((time == 0).sum())
+    if count and model and model.is_aft:
+        from daskdr.kernels.aft import log_times
+
+        value = np.exp(log_times(time, model.zero_time)[time.argmin()])
+        rule = "" if model.zero_time else " That is half the smallest positive time being fitted."
+        notice(
+            f"{count} time(s) of 0 became {value:.3g}, since {model.name} models log time.{rule}"
+        )
+    return count

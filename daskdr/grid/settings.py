@@ -60,9 +60,6 @@ class Settings:
         _, self.ties, self.df, self.zero_time = astuple(self._model("cox"))
         if is_sweep(self.model):
             self.model = sweep_values("model", self.model)
-        for name in ("protocol", "tune_by"):
-            if not isinstance(value := getattr(self, name), str):
-                raise DaskdrError(f"{name} must be one name, not {value!r}.")
         if not isinstance(self.reference or {}, Mapping):
             raise DaskdrError("reference must map covariates to levels, such as {'stage': 'II'}.")
         if self.metrics is not None:
@@ -82,7 +79,7 @@ class Settings:
             raise DaskdrError("folds and test_size are two ways to split. Give only one of them.")
 
     def _model(self, name: str) -> Model:
-        return resolve_model(name, ties=self.ties, df=self.df, zero_time=self.zero_time)
+        return resolve_model(Model(name), ties=self.ties, df=self.df, zero_time=self.zero_time)
 
     def plan(self, model_name: str, knows_truth: bool) -> Plan:
         """What to fit under one model, scored by the wanted metrics that apply to it."""

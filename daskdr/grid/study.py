@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from daskdr.cohort import as_cohort, fingerprint
+from daskdr.cohort.study import count_zero_times
 from daskdr.errors import DaskdrError
 from daskdr.grid.design import points, sweeps
 from daskdr.grid.settings import Settings, unavailable
@@ -104,6 +105,7 @@ class Study:
         for model in models if isinstance(models, list) else [models]:
             plan = settings.plan(model, knows_truth=data.truth is not None)
             check_plan(plan, data.outcome, len(data.expression))
+            count_zero_times(data.outcome.time, plan.model)
             shape, folds = data.expression.shape, settings.folds or 1
             point = Point(plan, simulation, shape, settings.seed, folds, settings.test_size)
             point.splits(data.outcome, 0)

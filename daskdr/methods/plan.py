@@ -42,7 +42,7 @@ class Plan:
         object.__setattr__(self, "k", tuple(sorted({int(k) for k in self.k})))
         object.__setattr__(self, "metrics", tuple(self.metrics or applicable_metrics(self.model)))
         for name in (*self.metrics, self.tune_by):
-            if name not in METRICS:
+            if not isinstance(name, str) or name not in METRICS:
                 raise unknown("metric", name, METRICS)
         if self.tune_by not in applicable_metrics(self.model):
             needs = _NEEDS[METRICS[self.tune_by].needs or "aft"]

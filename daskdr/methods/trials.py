@@ -61,6 +61,8 @@ class Trial(NamedTuple):
         metrics = [name for name in self.plan.metrics if METRICS[name].needs != "truth"]
         values = {name: np.full(stage.status.shape, np.nan) for name in metrics}
         status, fit_status = stage.status.copy(), stage.status.copy()
+        if not training.event.any():
+            return Scores(values, np.full_like(status, Status.NO_EVENTS), status == Status.OK)
         for models in stage.fit(training, train):
             curves = None
             if needs_curves(metrics):

@@ -1,7 +1,6 @@
 """``screen``: every gene of a cohort, scored against survival."""
 
 import json
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from numbers import Real
@@ -12,6 +11,7 @@ import xarray as xr
 from daskdr.checks import whole
 from daskdr.cluster import portable
 from daskdr.cohort import CohortLike, as_cohort, expression_of, find_covariates, study_outcome
+from daskdr.cohort.study import count_zero_times
 from daskdr.errors import DaskdrError, listing
 from daskdr.kernels.models import Model
 from daskdr.notices import notice
@@ -151,7 +151,7 @@ def screen(
         "n_genes": cohort.sizes["gene"],
         "n_samples": len(outcome),
         "n_events": int(outcome.event.sum()),
-        "zero_times": _zero_times(scan),
+        "zero_times": count_zero_times(scan.outcome.time, scan.screener.model),
         "settings": json.dumps(settings),
         "versions": json.dumps(versions()),
     }
@@ -212,18 +212,6 @@ def _screener_settings(screener: Screener) -> dict[str, Any]:
         name: float(value) if isinstance(value := options[name], Real) else value
         for name in screener.options
     }
-
-
-def _zero_times(scan: Scan) -> int:
-    """How many times are 0. The user is told if the model replaces them."""
-    time, model = scan.outcome.time, scan.screener.model
-    count = int((time == 0).sum())
-    if count and model and model.is_aft:
-        from daskdr.kernels.aft import log_times
-
-        value = math.exp(log_times(time, model.zero_time)[time.argmin()])
-        notice(f"{count} time(s) of 0 became {value:.3g}, since {model.name} models log time.")
-    return count
 
 
 def _notice_unusable(genes: xr.Dataset) -> None:

@@ -11,7 +11,8 @@ import xarray as xr
 from daskdr.checks import whole
 from daskdr.cluster import compute, portable
 from daskdr.cohort import CohortLike, StudyOutcome, as_cohort, expression_of, study_outcome
-from daskdr.errors import DaskdrError
+from daskdr.cohort.study import count_zero_times
+from daskdr.errors import DaskdrError, listing
 from daskdr.grid.settings import parse_k
 from daskdr.kernels.metrics import CoxCurves, default_horizon, make_curves
 from daskdr.kernels.models import Model, resolve_model
@@ -22,6 +23,8 @@ from daskdr.signature import landmarks
 from daskdr.signature.model import Place, Signature, open_signature
 from daskdr.storage import check_target
 from daskdr.version import versions
+
+_ENDLESS = 10.0  # a log hazard ratio between levels that only a diverging fit reaches
 
 
 def fit(
@@ -87,6 +90,8 @@ def fit(
     learnt = learn_model(expression, outcome, plan, seed=seed)
     baseline = make_plan("clinical" if study.coding.names else "null", None, model)
     clinical = learn_model(np.zeros((1, len(outcome))), outcome, baseline, seed=seed)
+    count_zero_times(outcome.time, model)
+    _notice_endless_levels(clinical, study)
     kept = _model_variables(learnt, clinical, outcome)
     kept.update(_landmarks(expression, learnt, cohort["sample"].values[study.samples], outcome))
     kept.coords["gene_id"] = cohort.variables["gene_id"]
@@ -114,6 +119,18 @@ def make_plan(
     if k is not None and not methods[0].has_k:
         notice(f"{methods[0].label} has no components, so k is not used.")
     return Plan(methods, Plan.k if k is None else parse_k(k), model, **tuning)
+
+
+def _notice_endless_levels(clinical: LinearModel, study: StudyOutcome) -> None:
+    covariates = study.outcome.covariates
+    two_valued = np.array([len(np.unique(column)) == 2 for column in covariates.T], bool)
+    effects = np.abs(clinical.covariate_coef) * np.ptp(covariates, axis=0) / clinical.scale
+    if len(endless := np.flatnonzero(two_valued & (effects > _ENDLESS))):
+        notice(
+            f"No finite estimate for {listing(study.coding.names[i] for i in endless)}, as when a "
+            "level or its reference has no events. Patients there get extreme predictions: merge "
+            "that level with another, or leave the covariate out."
+        )
 
 
 def _model_variables(learnt: LinearModel, clinical: LinearModel, outcome: Outcome) -> xr.Dataset:

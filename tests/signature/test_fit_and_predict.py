@@ -219,3 +219,12 @@ def test_a_store_is_versioned_and_names_no_patient(train, tmp_path):
 def test_wrong_settings_are_refused(train, options, message):
     with pytest.raises(DaskdrError, match=message):
         daskdr.fit(train, **options)
+
+
+def test_zero_times_are_counted_under_a_log_time_model(train, caplog):
+    cohort = train.assign(time=(train["time"] + 1) * (np.arange(train.sizes["sample"]) >= 2))
+    daskdr.fit(cohort, "pca", k=1)
+    assert "of 0 became" not in caplog.text
+    daskdr.fit(cohort, "pca", k=1, model="weibull")
+    daskdr.compare(cohort, "pca", k=1, model="weibull", replicates=1)
+    assert caplog.text.count("2 time(s) of 0 became") == 2

@@ -43,17 +43,18 @@ def score(
 
     values = {m: np.full(len(risks), np.nan) for m in metrics if METRICS[m].needs != "truth"}
     finite = np.isfinite(risks).all(axis=1)
-    pairs = ComparablePairs(outcome.time, outcome.event)
-    comparable = pairs.counts.sum()
-    scored = Status.OK if comparable else Status.NO_COMPARABLE_PAIRS
-    status = np.where(finite, scored, Status.FAILED).astype(np.int8)
-    rows = np.flatnonzero(status == Status.OK)
-    if not len(rows):
+    scored = Status.OK if _any_comparable(outcome) else Status.NO_COMPARABLE_PAIRS
+    status = np.where(finite, np.int8(scored), np.int8(Status.FAILED))
+    rows = finite.nonzero()[0]
+    if scored != Status.OK or not len(rows):
         return values, status
 
     risks, ranks = tie_scores(risks[rows])
-    concordant = pairs.concordant(ranks)
-    found = {"c_index": concordant.sum(axis=1) / comparable}
+    found = {}
+    if "c_index" in values or "uno_c" in values:
+        pairs = ComparablePairs(outcome.time, outcome.event)
+        concordant = pairs.concordant(ranks)
+        found["c_index"] = concordant.sum(axis=1) / pairs.counts.sum()
     if "uno_c" in values or "ibs" in values:
         censoring = censoring_curve(outcome.time, outcome.event)
     if "uno_c" in values:
@@ -70,6 +71,12 @@ def score(
     for name in values.keys() & found.keys():
         values[name][rows] = found[name]
     return values, status
+
+
+def _any_comparable(outcome: Outcome) -> bool:
+    """Whether some sample outlives the first failure, if only by being censored at that time."""
+    first = outcome.time[outcome.event].min(initial=np.inf)
+    return bool(np.where(outcome.event, outcome.time > first, outcome.time >= first).any())
 
 
 def _fit_error(outcome: Outcome, risks: Floats, curves: AftCurves) -> Floats:
