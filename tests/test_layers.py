@@ -22,7 +22,8 @@ LAYERS = [
     ["tables"],
     ["storage"],
     ["cluster"],
-    ["kernels", "files", "progress", "functions", "checks"],
+    ["kernels", "files", "progress", "functions"],
+    ["checks"],
     ["errors", "notices", "version"],
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
