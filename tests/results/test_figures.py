@@ -103,3 +103,9 @@ def test_mistakes_in_a_plot_are_named(make_cube):
     ]:
         with pytest.raises(DaskdrError, match=message):
             make_cube().dr.plot(figure, **options)
+
+
+@pytest.mark.parametrize("name", ["methods", "k"])
+def test_a_single_score_is_labelled_with_its_value(make_cube, name):
+    cell = make_cube().isel(replicate=[0], fold=[0], method=[0], k=[0])
+    assert f"{cell.c_index.item():.3g}" in texts(cell.dr.plot(name))

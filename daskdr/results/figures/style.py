@@ -40,7 +40,13 @@ CONFIG = {
         "domainColor": GREY,
         "tickColor": GREY,
     },
-    "axisQuantitative": {"tickCount": 6, "labelFlush": False},
+    "axisQuantitative": {
+        "tickCount": 6,
+        "labelFlush": False,
+        # On an axis that spans a single value, Vega would round its label to a whole number.
+        "labelExpr": "datum.value % 1 && datum.label == format(datum.value, ',.0f')"
+        " ? format(datum.value, '.3~g') : datum.label",
+    },
     "legend": {**_LABELS, "titleFontWeight": "normal", "symbolOpacity": 1},
     "header": {**_LABELS, "labelFontSize": 12, "labelFontWeight": "bold"},
     "title": {
