@@ -153,3 +153,13 @@ def test_no_comparable_pair_is_not_a_score(event):
 def test_the_catalogue_does_not_import_numba():
     code = "import sys, daskdr.kernels.metrics; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("name", ["c_index", "uno_c", "slope", "lr"])
+def test_a_metric_alone_is_the_same_as_among_others(name):
+    rng = np.random.default_rng(0)
+    outcome = Outcome.plain(rng.integers(1, 9, 30).astype(float), rng.random(30) < 0.7)
+    perfect = -outcome.time + 0.5 * outcome.event
+    risks = np.array([rng.standard_normal(30), np.zeros(30), perfect])
+    together, _ = score(outcome, risks, None, 6.0, ["c_index", "uno_c", "slope", "lr"])
+    np.testing.assert_array_equal(score(outcome, risks, None, 6.0, [name])[0][name], together[name])

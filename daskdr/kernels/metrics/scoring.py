@@ -7,10 +7,11 @@ import numpy as np
 from daskdr.kernels.kaplan_meier import censoring_curve
 from daskdr.kernels.metrics.catalogue import METRICS
 from daskdr.kernels.metrics.curves import AftCurves, Curves
+from daskdr.kernels.models import Model
 from daskdr.kernels.status import Status
 from daskdr.kernels.survival import Codes, Floats, Indices, Outcome
 
-_REFIT_METRICS = {"slope", "lr", "r2", "cpe"}
+_REFIT_METRICS = {"lr", "r2", "cpe"}
 
 
 def score(
@@ -68,6 +69,10 @@ def score(
         found["fit_error"] = _fit_error(outcome, risks, curves.take(rows))
     if not _REFIT_METRICS.isdisjoint(values):
         found |= _refit(outcome, risks, ranks, with_cpe="cpe" in values)
+    elif "slope" in values:
+        from daskdr.kernels.cox import CoxGenes
+
+        found["slope"] = CoxGenes(Outcome.plain(outcome.time, outcome.event), Model())(risks).coef
     for name in values.keys() & found.keys():
         values[name][rows] = found[name]
     return values, status
