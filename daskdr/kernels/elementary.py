@@ -13,10 +13,11 @@ _TWO_52 = 2.0**52
 # Adding this rounds a number to an integer, and leaves it, with the bias, in the lowest bits.
 _ROUNDER = 1.5 * _TWO_52 + 1023
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13))
-_EXP2_FIT = tuple(
+_EXP2_FIT: tuple[float, ...] = tuple(
     np.polynomial.Chebyshev.interpolate(np.exp2, 7, (-0.5, 0.5))
     .convert(kind=np.polynomial.Polynomial)
-    .coef.tolist()
+    .coef.astype(float)
+    .tolist()
 )
 _ATANH_SERIES = tuple(2 / (2 * power + 1) for power in range(10))
 
