@@ -64,7 +64,7 @@ def fit_block(fit_part: Callable[..., None], block: Block, samples: int, *args: 
     step = genes + 1 if readable else WIDTH * (1 + _CONVERTED_CELLS // (WIDTH * samples + 1))
     for start in range(0, genes, step):
         part = block if readable else block[start : start + step].astype(np.float64)
-        room = fits if readable else fits._make(values[start : start + step] for values in fits)
+        room = fits if readable else GeneFits._make(values[start : start + step] for values in fits)
         fit_part(source_of(part), room, *args)
     return fits
 
