@@ -124,6 +124,7 @@ class SparseAR1(Design):
                 meta=np.empty((0, 0), np.float32),
             )
         cohort = make_cohort(expression.T, time, death <= censoring)
+        cohort["expression"].data = expression  # not twice transposed: a screen slices its source
         cohort["beta"] = ("gene", truth)
         return cohort
 

@@ -39,6 +39,13 @@ def merge_tree(items: Sequence[Any], leaf: Callable[[Any], T], merge: Callable[[
     return merge([merge_tree(items[i : i + step], leaf, merge) for i in range(0, len(items), step)])
 
 
+def _sliceable(expression: Any) -> Any:
+    """What a stored or generated array takes its chunks from, so that one task can take many."""
+    if isinstance(expression, da.Array) and expression.name.startswith("generated-"):
+        return expression.dask.get(f"original-{expression.name}")
+    return stored_array(expression)
+
+
 class ScanGraph:
     """Collects the tasks of one scan of genes × samples, and runs them."""
 
@@ -50,7 +57,7 @@ class ScanGraph:
 
         slots, cells = capacity(), expression.size * scan.cost
         self._shares = max(1, min(-(-slots // len(self.chunks)), cells // _CELLS_WORTH_A_TASK))
-        stored = stored_array(expression) if self._shares == 1 else None
+        stored = _sliceable(expression) if self._shares == 1 else None
         self._stored = None if stored is None else self._constant(stored)
         self._lazy = isinstance(expression, da.Array) and stored is None
         # Dask fuses a task with the one that makes its chunk only if it needs no other.
@@ -113,7 +120,7 @@ class ScanGraph:
 
 def _screen(scan: Scan, source: Any, offset: int, edges: Sequence[int]) -> Summary:
     return scan.summarise(
-        (start, np.asarray(source[start - offset : stop - offset]))
+        (start, np.asarray(source[start - offset : stop - offset, :]))
         for start, stop in itertools.pairwise(edges)
     )
 
