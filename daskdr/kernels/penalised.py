@@ -72,7 +72,7 @@ def ridge(
         return np.linalg.solve(curvature(fit), fit.point.residuals @ design - precision * fit.coef)
 
     fit = _climb(
-        likelihood, design, start, lambda coef: precision @ coef**2 / 2, propose, tolerance
+        likelihood, design, start, lambda coef: float(precision @ coef**2) / 2, propose, tolerance
     )
     pivots = np.linalg.cholesky(curvature(fit)).diagonal()
     return fit, fit.value - float(np.log(pivots / np.sqrt(precision)).sum())
@@ -97,7 +97,7 @@ def lasso(
         return step
 
     return _climb(
-        likelihood, design, start, lambda coef: penalty @ np.abs(coef), propose, tolerance
+        likelihood, design, start, lambda coef: float(penalty @ np.abs(coef)), propose, tolerance
     )
 
 

@@ -9,7 +9,7 @@ believed at all, and the coefficients of the covariates beside them.
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,9 +72,9 @@ class Sparse:
 
     def weights(self, chunk: Chunk) -> Floats:
         z = chunk.z.train @ self.residuals
-        odds = min(_STRONG_GENES / max(self.prior.genes, 1), 1) / math.sqrt(_STRONG_VARIANCE)
+        usual = min(_STRONG_GENES / max(self.prior.genes, 1), 1) / math.sqrt(_STRONG_VARIANCE)
         against = np.exp(-(z**2) / 2 * (1 - 1 / _STRONG_VARIANCE))
-        odds = odds * 3 * self.prior.scale(chunk) ** 2  # the square has a mean of a third
+        odds = usual * 3 * self.prior.scale(chunk) ** 2  # the square has a mean of a third
         return z * odds / (odds + against + 1e-300)
 
     def of(self, chunk: Chunk) -> Floats:
@@ -110,7 +110,8 @@ def _members(part: Part, prior: Varying) -> Steps[Members]:
     problem = Problem(part.outcome)
     residuals = problem.clinical.point.residuals
     sparse = Sparse(prior, residuals / (np.linalg.norm(residuals) or 1))
-    space, summed = yield from together([part.ask(prior), part.ask(sparse)])
+    both: list[Steps[Any]] = [part.ask(prior), part.ask(sparse)]
+    space, summed = yield from together(both)
     path = ridge_path(problem, space, precisions_for(space, _RISK_VARIANCES), ROUGH)
     duals = np.exp(path.evidence - path.evidence.max())[None] @ path.duals
     scores = np.vstack([space.scores(duals), summed])

@@ -81,6 +81,6 @@ def check_plan(plan: Plan, outcome: Outcome, n_genes: int) -> None:
 def batch_size(plan: Plan, n_samples: int, n_genes: int) -> int:
     """How many splits can share a pass over the genes without their summaries growing large."""
     parts = 1 + plan.tunes * plan.inner_folds + sum(m.inner_parts for m in plan.methods)
-    floats = 5 * n_samples * min(n_samples, n_genes)
+    floats: float = 5 * n_samples * min(n_samples, n_genes)
     floats += sum(method.held_floats(n_genes) for method in plan.methods)
     return max(1, int(_BATCH_BYTES / (8 * parts * floats)))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
-from typing import Any
+from typing import Any, cast
 
 from daskdr.errors import DaskdrError, listing, unknown
 from daskdr.methods.auto import Auto
@@ -60,7 +60,7 @@ def _method(spec: MethodLike) -> Method:
     if isinstance(spec, type) and issubclass(spec, Method):
         return spec()
     if callable(spec):
-        return Custom(spec)
+        return Custom(cast(Any, spec))
     options = dict(spec) if isinstance(spec, Mapping) else {"name": spec}
     name = options.pop("name", None)
     kind = METHODS.get(str(name).strip().lower()) if name else None

@@ -41,7 +41,7 @@ class Choice:
         return Chosen(chunk.genes[rows], statistic[rows], values)
 
     def merge(self, earlier: Chosen, later: Chosen) -> Chosen:
-        both = [np.concatenate(pair) for pair in zip(earlier, later, strict=True)]
+        both: list[np.ndarray] = [np.concatenate(pair) for pair in zip(earlier, later, strict=True)]
         rows = best_rows(both[1], self.count)
         return Chosen(*(field[rows] for field in both))
 

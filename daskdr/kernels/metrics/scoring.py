@@ -46,7 +46,7 @@ def score(
     finite = np.isfinite(risks).all(axis=1)
     scored = Status.OK if _any_comparable(outcome) else Status.NO_COMPARABLE_PAIRS
     status = np.where(finite, np.int8(scored), np.int8(Status.FAILED))
-    rows = finite.nonzero()[0]
+    rows = np.flatnonzero(finite)
     if scored != Status.OK or not len(rows):
         return values, status
 
