@@ -1,7 +1,6 @@
 """Where work runs: the one place that makes, joins and computes on a Dask cluster."""
 
 from daskdr.cluster.computing import capacity, compute
-from daskdr.cluster.files import portable, reachable, visible
 from daskdr.cluster.joining import connect
 
-__all__ = ["capacity", "compute", "connect", "portable", "reachable", "visible"]
+__all__ = ["capacity", "compute", "connect"]

@@ -8,7 +8,6 @@ from concurrent.futures import Executor, Future
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
-from daskdr.cluster.files import visible
 from daskdr.cluster.joining import current_client
 from daskdr.cluster.watching import explained, gather, ready_workers
 from daskdr.progress import Bar, progress
@@ -40,12 +39,12 @@ def compute(*collections: Any, label: str = "Computing", locally: bool = False) 
     """``dask.compute``, with a progress bar, one BLAS thread a task and failures in plain words.
 
     It uses the current client or configured scheduler, and otherwise the local cores. Those also
-    serve if ``locally`` is set, or if the collections read a store that the workers cannot see.
+    serve if ``locally`` is set.
     """
     import dask
 
     client = current_client()
-    on_cluster = client is not None and not locally and all(map(visible, collections))
+    on_cluster = client is not None and not locally
     if client and on_cluster:
         ready_workers(client)
     with progress(label) as bar, _blas("scipy.linalg" in sys.modules).limit(limits=1):

@@ -85,10 +85,10 @@ def gene_ids(cohort: xr.Dataset, positions: ArrayLike) -> Texts:
         return ids.values[positions].astype(object)
     if not positions.size or ids.data.name.startswith(_DEFAULT_IDS):
         return _numbered(positions % ids.size)
-    from daskdr.cluster import compute
+    from daskdr.storage import fetch
 
     wanted, order = np.unique(positions % ids.size, return_inverse=True)
-    (found,) = compute(ids.data[wanted], label="Reading gene ids")
+    (found,) = fetch(ids.data[wanted], label="Reading gene ids")
     return found.astype(object)[order]
 
 

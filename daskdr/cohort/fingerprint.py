@@ -37,7 +37,7 @@ def _expression_sum(expression: Any) -> int:
         return int(_block_sum(expression, np.arange(len(expression)))[0])
     import dask.array as da
 
-    from daskdr.cluster import compute
+    from daskdr.storage import fetch
 
     positions = da.arange(len(expression), chunks=expression.chunks[:1])
     sums = da.blockwise(
@@ -51,7 +51,7 @@ def _expression_sum(expression: Any) -> int:
         adjust_chunks={"g": 1},
         meta=np.empty(0, np.uint64),
     )
-    return int(compute(sums.sum(), label="Fingerprinting the cohort")[0])
+    return int(fetch(sums.sum(), label="Fingerprinting the cohort")[0])
 
 
 def _block_sum(block: np.ndarray, positions: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from daskdr.cluster import capacity, reachable
+from daskdr.cluster import capacity
 from daskdr.errors import DaskdrError
 from daskdr.grid.blocks import Destination
 from daskdr.grid.cube import LEAK_WARNING, check_same_study, open_cube, template
@@ -17,7 +17,7 @@ from daskdr.grid.settings import Settings
 from daskdr.grid.sizing import TASKS_PER_SLOT, block_length
 from daskdr.grid.study import Study
 from daskdr.notices import notice
-from daskdr.storage import Ledger, check_target, redact, run_lock, store_kind
+from daskdr.storage import Ledger, check_target, reachable, redact, run_lock, store_kind
 
 MOST_BYTES_IN_MEMORY = 2 << 30
 LOADED_BYTES = 16 << 20  # a stored cube up to this size is returned in memory

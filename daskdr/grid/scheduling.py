@@ -11,7 +11,7 @@ from typing import Any
 import dask
 import numpy as np
 
-from daskdr.cluster import capacity, compute, connect, portable
+from daskdr.cluster import capacity, compute, connect
 from daskdr.cluster.joining import current_client
 from daskdr.grid.blocks import (
     Block,
@@ -26,6 +26,7 @@ from daskdr.grid.sizing import is_too_big_for_a_worker, parts_of_block, replicat
 from daskdr.grid.sources import Data
 from daskdr.grid.study import Study
 from daskdr.notices import notice
+from daskdr.storage import portable
 
 _MAY_START = "daskdr.may_start_workers"
 _SMALL_CELLS = 4_000_000  # genes × samples

@@ -12,10 +12,10 @@ import dask.array as da
 import numpy as np
 from dask.delayed import delayed
 
-from daskdr.cluster import compute
 from daskdr.cohort import gene_chunk
 from daskdr.kernels.survival import Block
 from daskdr.methods.part import Chunk, Part, Steps, Want
+from daskdr.storage import fetch
 
 T = TypeVar("T")
 
@@ -126,7 +126,7 @@ class Genes:
         if isinstance(block, np.ndarray):
             return block
         if self._distribute:
-            return compute(block, label="Reading genes")[0]
+            return fetch(block, label="Reading genes")[0]
         return block.compute(scheduler="synchronous")
 
     def _fold(self, sweep: Pass, kept: dict[Part, Chunk] | None) -> list[Any]:
@@ -145,4 +145,4 @@ class Genes:
         while len(level) > 1:
             groups = (level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN))
             level = [delayed(Pass.merge)(shared, *group) for group in groups]
-        return compute(level[0], label="Passing over genes")[0]
+        return fetch(level[0], label="Passing over genes")[0]

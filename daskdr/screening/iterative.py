@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from daskdr.cluster import compute
 from daskdr.kernels.survival import Floats
 from daskdr.notices import notice
 from daskdr.screening.ranking import best, best_first, histogram
 from daskdr.screening.resume import Runner
 from daskdr.screening.scan import Scan, Summary, rows, stack
 from daskdr.screening.screeners import Columns
+from daskdr.storage import fetch
 
 
 def iterate_scan(scan: Scan, expression: Any, winners: int, run: Runner) -> Summary:
@@ -53,6 +53,6 @@ def _values(scan: Scan, expression: Any, position: int) -> Floats:
     """A gene as a covariate: standardised, with its mean for a missing value."""
     values = expression[position]
     if not isinstance(values, np.ndarray):
-        (values,) = compute(values, label="Reading the chosen gene")
+        (values,) = fetch(values, label="Reading the chosen gene")
     values = values[scan.samples].astype(np.float64)
     return np.nan_to_num((values - np.nanmean(values)) / np.nanstd(values))

@@ -14,7 +14,6 @@ import xarray as xr
 from dask.base import tokenize
 from dask.task_spec import List
 
-from daskdr.cluster import reachable
 from daskdr.cohort import expression_of, fingerprint
 from daskdr.errors import DaskdrError, listing
 from daskdr.notices import notice
@@ -24,6 +23,7 @@ from daskdr.storage import (
     Ledger,
     blank,
     open_dataset,
+    reachable,
     redact,
     remove_store,
     run_lock,

@@ -7,11 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xarray as xr
 
-from daskdr.cluster import compute, portable
+from daskdr.cluster import compute
 from daskdr.cohort.schema import NUMBERED_IN
 from daskdr.errors import DaskdrError
 from daskdr.kernels.survival import Indices
 from daskdr.notices import notice
+from daskdr.storage import portable
 
 ABSENT = -1
 _ENSEMBL_VERSION = r"^(ENS[A-Z]*\d+)\.\d+$"

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from daskdr.checks import whole
-from daskdr.cluster import compute, portable
+from daskdr.cluster import compute
 from daskdr.cohort import CohortLike, StudyOutcome, as_cohort, expression_of, study_outcome
 from daskdr.cohort.study import count_zero_times
 from daskdr.errors import DaskdrError, listing
@@ -21,7 +21,7 @@ from daskdr.methods import LinearModel, MethodLike, Plan, learn_model, resolve_m
 from daskdr.notices import notice
 from daskdr.signature import landmarks
 from daskdr.signature.model import Place, Signature, open_signature
-from daskdr.storage import check_target
+from daskdr.storage import check_target, portable
 from daskdr.version import versions
 
 _ENDLESS = 10.0  # a log hazard ratio between levels that only a diverging fit reaches

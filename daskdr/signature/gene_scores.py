@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from daskdr.cluster import compute, portable
+from daskdr.cluster import compute
 from daskdr.kernels.survival import Block, Flags, Floats, Indices
 from daskdr.signature.alignment import ABSENT
+from daskdr.storage import portable
 
 _BATCH = 2**16  # cells converted to float64 at a time, to stay in the cache
 

@@ -10,7 +10,6 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from daskdr.cluster import compute
 from daskdr.cohort import Coding, CohortLike, as_cohort, gene_ids
 from daskdr.errors import DaskdrError
 from daskdr.kernels.metrics import AftCurves, CoxCurves, Curves
@@ -19,7 +18,7 @@ from daskdr.kernels.survival import Floats, Indices
 from daskdr.notices import notice
 from daskdr.signature.applying import MIN_COVERAGE, Applied, apply
 from daskdr.signature.patients import Patients, as_patients, is_one_patient
-from daskdr.storage import open_dataset, write_dataset
+from daskdr.storage import fetch, open_dataset, write_dataset
 from daskdr.tables import write_table
 
 Place = str | os.PathLike[str]
@@ -49,7 +48,7 @@ class Signature:
         lazy = [n for n, v in kept.variables.items() if v.chunks and (few or n != "gene_id")]
         self._kept = kept.copy()
         if lazy:
-            loaded = compute(*(kept.variables[n].data for n in lazy), label="Reading the signature")
+            loaded = fetch(*(kept.variables[n].data for n in lazy), label="Reading the signature")
             for name, values in zip(lazy, loaded, strict=True):
                 self._kept.variables[name].data = values
         self.settings: dict[str, Any] = json.loads(kept.attrs["settings"])

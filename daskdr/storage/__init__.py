@@ -10,6 +10,7 @@ from daskdr.storage.folder import redact
 from daskdr.storage.ledger import Ledger, blank, unfinished
 from daskdr.storage.lock import run_lock
 from daskdr.storage.manifest import FORMAT_VERSION
+from daskdr.storage.sharing import fetch, portable, reachable
 from daskdr.storage.staging import check_target, remove_store, staged, store_kind
 
 __all__ = [
@@ -19,7 +20,10 @@ __all__ = [
     "blank",
     "check_target",
     "create_array",
+    "fetch",
     "open_dataset",
+    "portable",
+    "reachable",
     "redact",
     "remove_store",
     "row_chunks",

@@ -32,6 +32,7 @@ from daskdr.storage.manifest import (
     read_contents,
 )
 from daskdr.storage.records import BlockArray, Records
+from daskdr.storage.sharing import fetch, reachable
 from daskdr.storage.staging import staged
 
 if TYPE_CHECKING:
@@ -204,9 +205,7 @@ def _write_variables(
                 for index in layout.indices()
             )
     if lazy:
-        from daskdr.cluster import compute, reachable
-
-        written = compute(*lazy.values(), label="Writing", locally=not reachable(folder.url))
+        written = fetch(*lazy.values(), label="Writing", locally=not reachable(folder.url))
         checksums |= {name: "".join(each.flat) for name, each in zip(lazy, written, strict=True)}
     return checksums
 

@@ -9,7 +9,8 @@ import xarray as xr
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from daskdr import DaskdrError, cluster, progress, storage
-from daskdr.cluster import files, joining, watching
+from daskdr.cluster import joining, watching
+from daskdr.storage import sharing
 
 VALUES = np.arange(12.0).reshape(6, 2)
 
@@ -47,7 +48,7 @@ def stored(tmp_path):
 
 @pytest.fixture
 def blind_workers(monkeypatch):
-    monkeypatch.setattr(files, "on_workers", lambda *_: {"worker": None})
+    monkeypatch.setattr(sharing, "on_workers", lambda *_: {"worker": None})
 
 
 def test_the_configured_scheduler_is_used():
@@ -97,8 +98,8 @@ def test_the_current_client_is_used_and_a_tasks_error_arrives_as_itself(client, 
     assert cluster.capacity() == 2
     where, total = cluster.compute(dask.delayed(lambda: get_worker().address)(), stored.sum())
     assert where in client.nthreads() and total == VALUES.sum()
-    assert cluster.portable(stored) is stored
-    assert cluster.reachable(tmp_path / "new" / "cube.zarr")
+    assert storage.portable(stored) is stored
+    assert storage.reachable(tmp_path / "new" / "cube.zarr")
     assert not (tmp_path / "new").exists()
     (tmp_path / "c.zarr/x/c/1/0").unlink()
     with pytest.raises(DaskdrError, match=r"c\.zarr is damaged"):
@@ -108,13 +109,14 @@ def test_the_current_client_is_used_and_a_tasks_error_arrives_as_itself(client, 
 def test_a_store_that_workers_cannot_see_is_sent_or_refused(
     client, stored, blind_workers, monkeypatch, caplog
 ):
-    sent = cluster.portable(stored)
+    sent = storage.portable(stored)
     assert "are sent to them" in caplog.text
-    assert cluster.visible(sent) and not cluster.visible(stored + 1)
+    assert storage.portable(sent) is sent
+    np.testing.assert_array_equal(storage.fetch(stored + 1, label="Reading")[0], VALUES + 1)
     np.testing.assert_array_equal(cluster.compute(sent)[0], VALUES)
-    monkeypatch.setattr(files, "SENDABLE_BYTES", 10)
+    monkeypatch.setattr(sharing, "SENDABLE_BYTES", 10)
     with pytest.raises(DaskdrError, match=r"c\.zarr, and it is too large"):
-        cluster.portable(stored)
+        storage.portable(stored)
 
 
 def test_another_daskdr_is_refused_before_any_work(client, monkeypatch):

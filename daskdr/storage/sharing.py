@@ -3,22 +3,23 @@
 import asyncio
 import uuid
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import dask.array as da
+
+from daskdr.cluster import compute
 from daskdr.cluster.joining import current_client
 from daskdr.cluster.watching import explained, on_workers, ready_workers
 from daskdr.errors import DaskdrError
 from daskdr.notices import notice
-
-if TYPE_CHECKING:
-    from daskdr.storage.folder import Folder, Url
+from daskdr.storage.arrays import stored_sources
+from daskdr.storage.folder import Folder, Url
+from daskdr.storage.manifest import MANIFEST, OWN, digest, is_sealed
 
 SENDABLE_BYTES = 250_000_000  # what is sent through the scheduler, if it must be
 
 
-async def _digest(folder: "Folder", key: str) -> str | None:
-    from daskdr.storage.manifest import digest
-
+async def _digest(folder: Folder, key: str) -> str | None:
     try:
         file = await asyncio.to_thread(folder.read, key)
     except DaskdrError:
@@ -26,7 +27,7 @@ async def _digest(folder: "Folder", key: str) -> str | None:
     return None if file is None else digest(file)
 
 
-def reachable(url: "Url") -> bool:
+def reachable(url: Url) -> bool:
     """Whether every worker sees what the client sees at a store's path or URL.
 
     A finished store may be a copy on each worker. Any other place has to be shared, as a new file
@@ -35,9 +36,6 @@ def reachable(url: "Url") -> bool:
     client = current_client()
     if client is None:
         return True
-    from daskdr.storage.folder import Folder
-    from daskdr.storage.manifest import MANIFEST, OWN, digest, is_sealed
-
     folder = Folder.at(url)
 
     def all_see(key: str, file: bytes) -> bool:
@@ -53,18 +51,16 @@ def reachable(url: "Url") -> bool:
         return all_see(probe, b"probe")
 
 
-def _unseen(collection: Any) -> "Folder | None":
+def _unseen(collection: Any) -> Folder | None:
     if current_client() is None:
         return None
-    from daskdr.storage.arrays import stored_sources
-
     folders = {source.folder.url: source.folder for source in stored_sources(collection).values()}
     return next((folder for url, folder in folders.items() if not reachable(url)), None)
 
 
-def visible(collection: Any) -> bool:
-    """Whether the workers see every store that a Dask collection reads."""
-    return _unseen(collection) is None
+def fetch(*collections: Any, label: str, locally: bool = False) -> tuple:
+    """``cluster.compute``, but on the local cores if the workers cannot see a store it reads."""
+    return compute(*collections, label=label, locally=locally or any(map(_unseen, collections)))
 
 
 def portable(array: Any) -> Any:
@@ -75,10 +71,6 @@ def portable(array: Any) -> Any:
     folder = _unseen(array)
     if folder is None:
         return array
-    import dask.array as da
-
-    from daskdr.cluster.computing import compute
-
     size = f"{array.nbytes / 1e6:,.0f} MB" if array.nbytes > 1e6 else "under 1 MB"
     if array.nbytes > SENDABLE_BYTES:
         raise DaskdrError(
