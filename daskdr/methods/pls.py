@@ -1,6 +1,6 @@
 """The PLS reducers. Each regresses on its own stand-in for the censored time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -36,6 +36,15 @@ def _pseudo_response(part: Part, space: Space, time: Floats) -> Floats:
     return np.nan_to_num(fit(vectors)["coef"]) @ vectors
 
 
+def _as_modelled(part: Part) -> Outcome:
+    """Under a log-time model, a death at time 0 is not 0: reweighted, it would look censored."""
+    if not part.model.is_aft:
+        return part.outcome
+    from daskdr.kernels.aft.times import positive_times
+
+    return replace(part.outcome, time=positive_times(part.outcome.time, part.model.zero_time))
+
+
 class MIPLS(PLS):
     """PLS on mean-imputed times (Datta et al. 2007)."""
 
@@ -51,7 +60,7 @@ class RWPLS(PLS):
     name = "rwpls"
 
     def response(self, part: Part, space: Space) -> Floats:
-        return reweighted_times(part.outcome)
+        return reweighted_times(_as_modelled(part))
 
 
 class MPLS(PLS):
@@ -78,7 +87,7 @@ class RRWPLS(PLS):
     name, genes = "rrwpls", Ranks()
 
     def response(self, part: Part, space: Space) -> Floats:
-        return mid_ranks(reweighted_times(part.outcome))
+        return mid_ranks(reweighted_times(_as_modelled(part)))
 
 
 class RMPLS(PLS):

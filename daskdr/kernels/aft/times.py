@@ -13,18 +13,23 @@ _ROWS = 64
 _FAR = 1e30  # stands in for an infinite residual
 
 
-def log_times(time: Floats, zero_time: float | None, like: Floats | None = None) -> Floats:
-    """The logarithms of times, with zeros replaced.
+def positive_times(time: Floats, zero_time: float | None, like: Floats | None = None) -> Floats:
+    """Times with zeros replaced.
 
     A zero becomes ``zero_time``, or else half the smallest positive time of ``like``, which by
     default is ``time`` itself.
     """
     if time.all():
-        return np.log(time)
+        return time
     if zero_time is None:
         known = time if like is None else like
         zero_time = known[known > 0].min() / 2 if known.any() else 1.0
-    return np.log(np.where(time > 0, time, zero_time))
+    return np.where(time > 0, time, zero_time)
+
+
+def log_times(time: Floats, zero_time: float | None, like: Floats | None = None) -> Floats:
+    """The logarithms of ``positive_times``."""
+    return np.log(positive_times(time, zero_time, like))
 
 
 @kernel
