@@ -64,9 +64,9 @@ def main() -> None:
         start_slurm(Path(name))
         cohort, cube = f"{name}/cohort.zarr", f"{name}/cube.zarr"
         daskdr.save_cohort(daskdr.make_cohort(*simulate(n=60, p=400)), cohort)
-        expected = daskdr.compare(cohort, ["pca", "univ"], k=range(1, 4), replicates=150)
+        expected = daskdr.compare(cohort, ["pca", "univ"], k=range(1, 4), replicates=1000)
         recipe = [sys.executable, DEPLOY / "slurm.py", "--cores=1", "--memory=2GB", "--max-jobs=2"]
-        study = ["--methods=pca,univ", "--k=1-3", "--replicates=150", "--out", cube]
+        study = ["--methods=pca,univ", "--k=1-3", "--replicates=1000", "--out", cube]
         client = psutil.Popen([*recipe, "--", "compare", cohort, *study], cwd=name)
 
         wait_until(lambda: len(running_jobs()) == 2 or client.poll() is not None)

@@ -6,6 +6,7 @@ import sys
 import time
 
 import dask
+import distributed  # noqa: F401  (its defaults must be there before a test overrides one)
 import psutil
 import pytest
 import xarray as xr
