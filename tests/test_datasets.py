@@ -18,7 +18,7 @@ def server(tmp_path, monkeypatch):
     folder = tmp_path / "served" / datasets._PACKAGES["bujar"] / "data"
     folder.mkdir(parents=True)
     table = {"survtime": [1.0, 2, 3], "status": [1.0, 0, 1], "g1": [4.0, 5, 7], "g2": [0.0, 1, 0]}
-    rdata.write_rda(folder / "chop.rda", {"chop": pd.DataFrame(table, index=list("abc"))})
+    rdata.write_rda(folder / "chop.rda", {"chop": pd.DataFrame(table)})
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as host:
         threading.Thread(target=host.serve_forever, args=(0.01,), daemon=True).start()

@@ -42,11 +42,8 @@ def test_cohorts(public_data, name):
     matrix, clinical = read(folder / "expression.tsv.gz"), read(folder / "clinical.csv", sep=",")
     check(cohort, matrix, clinical["time"], clinical["event"] == 1)
     for column in clinical.columns[2:]:
-        assert (
-            cohort[column]
-            .to_series()
-            .equals(clinical[column][matrix.columns].astype(cohort[column].dtype))
-        )
+        found = cohort[column].to_series()
+        assert found.equals(clinical[column][matrix.columns].astype(found.dtype))
 
 
 def test_xena(public_data):
