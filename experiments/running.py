@@ -15,7 +15,7 @@ import xarray as xr
 import daskdr
 from daskdr.cluster import connect
 from daskdr.results.figures import Figure
-from daskdr.results.figures.style import CONFIG
+from daskdr.results.figures.style import COLOURS, CONFIG, MARKERS
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,17 @@ class Run:
     def figure(self, name: str, table: pd.DataFrame, spec: dict[str, Any]) -> None:
         """Keep a Vega-Lite figure of a table."""
         values = table.round(4).astype(object).where(table.notna(), None).to_dict("records")
-        figure = Figure({**spec, "data": {"values": values}, "config": CONFIG})
+        figure = Figure({**spec, "data": {"values": values}, "config": CONFIG | {"aria": False}})
         figure.save(self.out / f"{name}.svg", overwrite=True)
+
+
+def series(field: str, names: list[str]) -> dict[str, Any]:
+    """The encoding that tells lines apart by colour and by marker, with one legend."""
+    channels = {"color": COLOURS, "shape": MARKERS}
+    return {
+        channel: {"field": field, "scale": {"domain": names, "range": list(values)}}
+        for channel, values in channels.items()
+    }
 
 
 @contextmanager

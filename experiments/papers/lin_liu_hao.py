@@ -5,7 +5,6 @@ python -m experiments.papers.lin_liu_hao
 
 from typing import Any
 
-import dask
 import numpy as np
 import pandas as pd
 from dask.delayed import delayed
@@ -13,7 +12,7 @@ from dask.delayed import delayed
 import daskdr
 from daskdr.cluster import compute
 from daskdr.screening import usual_list_size
-from experiments.running import Run, experiment
+from experiments.running import Run, experiment, series
 
 SCREENERS: dict[str, dict[str, Any]] = {
     "cox": {"method": "cox"},
@@ -35,12 +34,9 @@ SAMPLES = 200
 def replicate(p: int, scenario: str, number: int) -> list[dict[str, Any]]:
     """For each screener, the length of the list that holds every active gene."""
     design = daskdr.designs.SparseAR1(n=SAMPLES, p=p, errors="cauchy", **SCENARIOS[scenario])
-    with dask.config.set(scheduler="synchronous"):
-        cohort = design.simulate(0, number).compute()
-        active = cohort["beta"].values != 0
-        ranks = {
-            name: daskdr.screen(cohort, **how)["rank"].values for name, how in SCREENERS.items()
-        }
+    cohort = design.simulate(0, number).compute(scheduler="synchronous")
+    active = cohort["beta"].values != 0
+    ranks = {name: daskdr.screen(cohort, **how)["rank"].values for name, how in SCREENERS.items()}
     return [
         {"scenario": scenario, "p": p, "screener": name}
         | {"size": rank[active].max(), "decoy": rank[CENSORING_GENE]}
@@ -68,9 +64,11 @@ def simulation(run: Run) -> None:
     table = table.reset_index()
     table.loc[table["scenario"] != "censoring follows a gene", table.columns[-1]] = np.nan
     run.table("simulation", table)
-    series = {"field": "screener", "type": "nominal", "sort": list(SCREENERS)}
-    colours = {"range": ["#000000", "#E69F00", "#56B4E9", "#0072B2", "#D55E00"]}
-    log = {"type": "quantitative", "scale": {"type": "log"}}
+    log = {
+        "type": "quantitative",
+        "scale": {"type": "log"},
+        "axis": {"format": "~s", "grid": False},
+    }
     spec = {
         "title": "Genes needed to hold all five active ones (median)",
         "mark": {"type": "line", "point": True},
@@ -79,8 +77,7 @@ def simulation(run: Run) -> None:
         "encoding": {
             "x": {"field": "p", "title": "Genes", **log},
             "y": {"field": "median_size", "title": None, **log},
-            "color": {**series, "scale": colours},
-            "shape": series,
+            **series("screener", list(SCREENERS)),
             "column": {"field": "scenario", "sort": list(SCENARIOS), "title": None},
         },
     }

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 import daskdr
-from experiments.running import Run, experiment
+from experiments.running import Run, experiment, series
 
 STUDY = Path(__file__).with_suffix(".toml")
 SETTINGS = tomllib.loads(STUDY.read_text())
@@ -44,16 +44,15 @@ def simulation(run: Run) -> None:
     run.table("simulation", best)
     measures = measures[["errors", "p", "method", "k", "metric", "mean", "se", "cells"]]
     run.table("simulation_measures", measures)
-    series = {"field": "method", "type": "nominal", "sort": METHODS}
     lines = {
         "mark": {"type": "line", "point": True, "strokeWidth": 1.5},
         "width": 220,
         "height": 170,
         "encoding": {
             "x": {"field": "p", "type": "quantitative", "title": "Genes"},
-            "y": {"field": "mean", "type": "quantitative", "scale": {"type": "log"}, "title": None},
-            "color": {**series, "scale": {"scheme": "tableau10"}},
-            "shape": series,
+            "y": {"field": "mean", "type": "quantitative", "title": None}
+            | {"scale": {"type": "log", "nice": False}, "axis": {"grid": False}},
+            **series("method", METHODS),
         },
     }
     spec = {
