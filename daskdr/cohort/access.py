@@ -85,8 +85,11 @@ def gene_ids(cohort: xr.Dataset, positions: ArrayLike) -> Texts:
         return ids.values[positions].astype(object)
     if not positions.size or ids.data.name.startswith(_DEFAULT_IDS):
         return _numbered(positions % ids.size)
-    from daskdr.storage import fetch
+    from daskdr.storage import fetch, stored_array
 
+    stored = stored_array(ids.data)
+    if stored is not None and stored.dtype == object and not stored.resumable:
+        return stored.strings_at(positions % ids.size)
     wanted, order = np.unique(positions % ids.size, return_inverse=True)
     (found,) = fetch(ids.data[wanted], label="Reading gene ids")
     return found.astype(object)[order]

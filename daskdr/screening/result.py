@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from daskdr.cluster import capacity
 from daskdr.cohort import gene_ids
 from daskdr.kernels.status import STATUS_ATTRS, Status
 from daskdr.kernels.survival import Floats, Indices
@@ -41,10 +43,16 @@ def make_screen(
     """Rank and test the genes. With ``top``, only that many are left, best first."""
     genes, totals = summary
     usable = int(totals["statuses"][Status.OK])
-    order = ranking.best_first(genes["statistic"])
     attrs = {**attrs, **_status_attrs(cohort, totals)}
-    if scan.screener.model:
-        genes |= _wald_columns(summary, order, usable)
+    with ThreadPoolExecutor(min(capacity(), 2)) as pool:  # or a second core would wait for this
+        ordering = pool.submit(ranking.best_first, genes["statistic"])
+        wald = pool.submit(_wald_columns, genes) if scan.screener.model else None
+        order = ordering.result()
+        ranks = pool.submit(_ranks, order)
+        if wald:
+            genes |= wald.result()
+            genes["q"] = pool.submit(_q_values, summary, order, usable).result()
+        genes["rank"] = ranks.result()
     if scan.screener.model and usable:
         attrs["inflation"] = ranking.inflation(_median(summary, order, usable))
     if scan.permutations:
@@ -59,8 +67,6 @@ def make_screen(
         genes["stability"] = (last - first) / scan.subsamples
     if "chosen" in totals:
         attrs["chosen"] = json.dumps(gene_ids(cohort, totals["chosen"]).tolist())
-    genes["rank"] = np.empty_like(order)
-    genes["rank"][order] = np.arange(1, len(order) + 1)
 
     if top is None:
         del genes["position"]
@@ -77,16 +83,30 @@ def make_screen(
     return xr.Dataset(variables, {"gene_id": ids}, attrs)
 
 
-def _wald_columns(summary: Summary, order: Indices, usable: int) -> Columns:
-    genes, totals = summary
+def _ranks(order: Indices) -> Indices:
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(1, len(order) + 1)
+    return ranks
+
+
+def _wald_columns(genes: Columns) -> Columns:
     size = genes["statistic"]
     p = ranking.wald_p(size)
+    return {
+        "z": np.copysign(size, genes["coef"]),
+        "p": p,
+        "neg_log10_p": ranking.neg_log10(p, size),
+    }
+
+
+def _q_values(summary: Summary, order: Indices, usable: int) -> Floats:
+    genes, totals = summary
     rounds = 1 + len(totals.get("chosen", ()))  # a gene's best round is one of this many tests
-    q = ranking.q_values(p, order, usable * rounds)
+    q = ranking.q_values(genes["p"], order, usable * rounds)
     if "histogram" in totals:
-        q = np.minimum(q, rounds * ranking.q_bound(size, totals["histogram"])).clip(max=1)
-    z = np.copysign(size, genes["coef"])
-    return {"z": z, "p": p, "neg_log10_p": ranking.neg_log10(p, size), "q": q}
+        bound = ranking.q_bound(genes["statistic"], totals["histogram"])
+        q = np.minimum(q, rounds * bound).clip(max=1)
+    return q
 
 
 def _median(summary: Summary, order: Indices, usable: int) -> float:

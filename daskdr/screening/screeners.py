@@ -114,7 +114,7 @@ def resolve_screener(
     association. Options that are None keep their defaults.
 
     >>> resolve_screener("log-t", df=6).model.df
-    6
+    6.0
     """
     screener = _screener(spec)
     options = {"bandwidth": bandwidth, **model_options}

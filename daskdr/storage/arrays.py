@@ -34,12 +34,34 @@ class StoredArray:
 
     def chunk(self, index: Index) -> np.ndarray:
         """A whole chunk, padding included."""
+        return self.layout.decode(self._file(index))
+
+    def strings_at(self, positions: np.ndarray) -> np.ndarray:
+        """A few strings of a long list. Making objects of all the others would hold the GIL."""
+        from daskdr.kernels.packed import LENGTH_BYTES, find_edges
+
+        numbers, places = np.divmod(positions, self.chunks[0])
+        found = np.empty(len(positions), object)
+
+        def read(number: int) -> None:
+            file, wanted = self._file((number,)), np.flatnonzero(numbers == number)
+            edges = np.full(places[wanted].max() + 2, LENGTH_BYTES)  # the count comes first
+            find_edges(np.frombuffer(file, np.uint8), edges)
+            found[wanted] = [
+                file[edges[place] + LENGTH_BYTES : edges[place + 1]].decode()
+                for place in places[wanted]
+            ]
+
+        list(self.folder.each(read, np.unique(numbers).tolist()))
+        return found
+
+    def _file(self, index: Index) -> bytes:
         width = 2 * CHECKSUM_BYTES
         start = width * int(np.ravel_multi_index(index, self.layout.grid)) if index else 0
         key = self.layout.key(index)
         return self._checked(key, self.folder.read(key), {self.checksums[start : start + width]})
 
-    def _checked(self, key: str, chunk: bytes | None, checksums: set[str]) -> np.ndarray:
+    def _checked(self, key: str, chunk: bytes | None, checksums: set[str]) -> bytes:
         if chunk is None:
             how = "is missing"
         elif not is_intact(chunk):
@@ -47,7 +69,7 @@ class StoredArray:
         elif checksum_of(chunk) not in checksums:
             how = "is not the chunk that was written there"
         else:
-            return self.layout.decode(chunk)
+            return chunk
         raise self.folder.damaged(key, how, self.resumable)
 
     def __getitem__(self, key: slice | tuple[slice, ...]) -> np.ndarray:

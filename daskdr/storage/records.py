@@ -91,7 +91,7 @@ class BlockArray(StoredArray):
         if extent is None:
             return self.layout.empty_chunk()
         key, checksums = self.layout.key(index), self.records.checksums(block, self.layout.name)
-        values = self._checked(key, self.folder.read(key), checksums)
+        values = self.layout.decode(self._checked(key, self.folder.read(key), checksums))
         finished = list(self.chunks)
         for axis, length in zip(self._axes, extent, strict=True):
             finished[axis] = length

@@ -87,3 +87,17 @@ def test_chunks_are_read_without_dask(dataset, url):
     assert storage.stored_array(array[1:]) is None
     for each in (array, array + 0, da.from_array(values, 3), values):
         np.testing.assert_array_equal(np.concatenate(list(storage.row_chunks(each))), values)
+
+
+def test_a_few_strings_are_read_without_the_rest(tmp_path):
+    names = np.array(["", "é" * 200, *(f"gene {i}" for i in range(23))], object)
+    url = tmp_path / "names.zarr"
+    storage.write_dataset(
+        xr.Dataset({"id": ("gene", names)}), url, kind="cohort", chunks={"gene": 10}
+    )
+    stored = storage.stored_array(storage.open_dataset(url, kind="cohort")["id"].data)
+    positions = np.array([24, 0, 1, 9, 10, 1])
+    assert stored.strings_at(positions).tolist() == names[positions].tolist()
+    (url / "id/c/2").write_bytes((url / "id/c/1").read_bytes())
+    with pytest.raises(DaskdrError, match="damaged"):
+        stored.strings_at(positions)
