@@ -64,12 +64,16 @@ def simulation(run: Run) -> None:
     table = table.reset_index()
     table.loc[table["scenario"] != "censoring follows a gene", table.columns[-1]] = np.nan
     run.table("simulation", table)
+    run.figure("simulation", table, _size_figure())
+
+
+def _size_figure() -> dict[str, Any]:
     log = {
         "type": "quantitative",
         "scale": {"type": "log"},
-        "axis": {"format": "~s", "grid": False},
+        "axis": {"format": "~s", "grid": False, "values": [10**i for i in range(7)]},
     }
-    spec = {
+    return {
         "title": "Genes needed to hold all five active ones (median)",
         "mark": {"type": "line", "point": True},
         "width": 180,
@@ -81,7 +85,6 @@ def simulation(run: Run) -> None:
             "column": {"field": "scenario", "sort": list(SCENARIOS), "title": None},
         },
     }
-    run.figure("simulation", table, spec)
 
 
 def cohorts(run: Run) -> None:
