@@ -9,6 +9,7 @@ from daskdr.screening.screeners import Columns, Screener
 
 _PERMUTATIONS, _SUBSAMPLES = range(2)  # the random streams
 _UNTESTABLE = (Status.CONSTANT, Status.MISSING, Status.INFINITE, Status.COLLINEAR)
+_LIKE_RISK = 10  # about how many samples are shuffled together when there are covariates
 _SAME = 1e-6  # statistics this close, relatively, differ only by rounding
 
 
@@ -25,21 +26,41 @@ def permute(
     Returns how often each gene reached its observed statistic, and each shuffle's largest one.
     """
     testable: slice | Indices = slice(None)
+    groups, rng = outcome.strata, np.random.default_rng([_PERMUTATIONS, seed])
     if outcome.covariates.shape[1]:
         testable = np.flatnonzero(~np.isin(observed["status"], _UNTESTABLE))
-        block = _residuals(block[testable], outcome)
+        block, groups = _residuals(block[testable], outcome), _of_like_risk(outcome, rng)
     target = reach(observed["statistic"][testable])
     reached, largest = np.zeros(len(observed["statistic"]), np.int64), np.empty(count)
-    rng = np.random.default_rng([_PERMUTATIONS, seed])
-    places = np.argsort(outcome.strata, kind="stable")
+    places = np.argsort(groups, kind="stable")
     shuffle = np.empty_like(places)
     for permutation in range(count):
-        shuffle[places] = np.lexsort((rng.random(len(outcome)), outcome.strata))
+        shuffle[places] = np.lexsort((rng.random(len(outcome)), groups))
         # Moving outcomes and covariates together is moving the genes, without a copy of them.
         statistic = screener.prepare(outcome.take(shuffle))(block)["statistic"]
         reached[testable] += statistic >= target
         largest[permutation] = np.fmax.reduce(statistic, initial=-np.inf)
     return reached, largest
+
+
+def _of_like_risk(outcome: Outcome, rng: np.random.Generator) -> Indices:
+    """Groups of neighbours in the covariates' Cox risk, within each stratum.
+
+    Residuals have no mean that follows the covariates, but their spread may, as when a variant's
+    carriers are mostly old. A free shuffle would lose that, and give too many false genes.
+    """
+    from daskdr.kernels.cox.covariates import fit_covariates
+
+    sets, fit = fit_covariates(outcome, "efron")
+    # Equal risks go in random order, since the stored order may follow the times.
+    order = np.lexsort(
+        (rng.random(len(outcome)), (fit.values @ fit.coef)[sets.rows], outcome.strata)
+    )
+    _, starts, sizes = np.unique(outcome.strata[order], return_index=True, return_counts=True)
+    start, size = np.repeat(starts, sizes), np.repeat(sizes, sizes)
+    groups = np.empty_like(order)
+    groups[order] = start + (np.arange(len(order)) - start) * (size // _LIKE_RISK) // size
+    return groups
 
 
 def _residuals(block: Block, outcome: Outcome) -> Floats:

@@ -22,7 +22,7 @@ def test_null_p_values_are_uniform(method, errors):
     assert genes.inflation == pytest.approx(1, abs=0.12)
 
 
-@pytest.mark.parametrize(("rare", "confounded"), [(True, False), (False, True)])
+@pytest.mark.parametrize(("rare", "confounded"), [(True, False), (False, True), (True, True)])
 def test_permutations_hold_the_family_wise_level(rare, confounded):
     errors = family_wise_error(
         "cox", rare, confounded, cohorts=100, p=24, permutations=19, level=0.2
@@ -45,6 +45,12 @@ def test_shuffles_stay_within_strata():
     observed = screener.prepare(outcome)(block)
     reached, largest = permute(screener, outcome, block, observed, 10, seed=0)
     assert (reached == 10).all() and (largest == observed["statistic"].max()).all()
+
+
+def test_adjusted_permutations_keep_their_power_when_samples_are_stored_by_time():
+    cohort = SparseAR1(p=100).simulate().sortby("time")
+    cohort["sex"] = ("sample", np.arange(200) % 2)
+    assert (daskdr.screen(cohort, adjust="sex", permutations=99).p_fwer[47:52] == 0.01).all()
 
 
 def test_stability_tells_signal_from_luck():
