@@ -198,9 +198,7 @@ def maximize(
         flat = stepping & (decrement < _FLAT) & (damping == 0.0)
         flat_rounds = where(flat, flat_rounds + 1.0, flat_rounds)
         # The standard errors miss the last step, by about the ratio of the last two decrements.
-        # A shallow peak of a heavy-tailed law makes them more sensitive still.
-        small = minimum(_SETTLED * promise, _FLAT if law.log_concave else _FLAT / 100)
-        converged = flat & ~moving & ((decrement < small) | (flat_rounds > 1.0))
+        converged = flat & ~moving & ((decrement < _SETTLED * promise) | (flat_rounds > 1.0))
         diverged = accepted & ((flat_rounds > _FLAT_ROUNDS) | (flat & lost) | (tau > limit))
         status = where(diverged, NO_FINITE_ESTIMATE, where(converged, OK, status))
         last_length = where(converged, 1.0, last_length)
