@@ -11,6 +11,7 @@ import xarray as xr
 
 from daskdr.cohort import Coding, as_cohort, expression_of, study_outcome
 from daskdr.errors import DaskdrError
+from daskdr.functions import function_name
 from daskdr.grid.design import is_sweep
 from daskdr.kernels.survival import Floats, Indices, Outcome
 
@@ -101,7 +102,7 @@ def _truth(cohort: xr.Dataset) -> Any:
 
 def describe_design(design: Any) -> dict[str, Any]:
     """A design's name and parameters, to record with its results."""
-    described = {"name": getattr(design, "__name__", type(design).__name__)}
+    described = {"name": function_name(design)}
     for field in dataclasses.fields(design) if dataclasses.is_dataclass(design) else ():
         value = getattr(design, field.name)
         if all(map(np.isscalar, value if is_sweep(value) else [value])):

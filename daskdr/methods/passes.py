@@ -12,9 +12,9 @@ import dask.array as da
 import numpy as np
 from dask.delayed import delayed
 
-from daskdr.cohort import gene_chunk
 from daskdr.kernels.survival import Block
 from daskdr.methods.part import Chunk, Part, Steps, Want
+from daskdr.screening.tasks import chunk_edges
 from daskdr.storage import fetch
 
 T = TypeVar("T")
@@ -88,16 +88,14 @@ class Genes:
     """
 
     def __init__(self, expression: Block | da.Array, *, distribute: bool = False) -> None:
-        self.count, n = expression.shape
+        self.count, edges = len(expression), chunk_edges(expression)
         self._distribute = distribute
         self._blocks: Sequence[Any]
         if isinstance(expression, da.Array):
             self._blocks = list(expression.to_delayed().ravel())
-            edges = np.cumsum([0, *expression.chunks[0]]).tolist()
         else:
-            size = gene_chunk(n)
-            size = self.count if self.count <= _RESIDENT_CHUNKS * size else size
-            edges = [*range(0, self.count, size), self.count]
+            if len(edges) - 1 <= _RESIDENT_CHUNKS:
+                edges = [0, self.count]
             self._blocks = [expression[start:stop] for start, stop in pairwise(edges)]
         self._starts = edges[:-1]
         if len(self._blocks) == 1:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from daskdr.errors import DaskdrError, unknown
+from daskdr.functions import function_name
 from daskdr.kernels.ipcw import ipcw_statistics
 from daskdr.kernels.kendall import kendall_statistics
 from daskdr.kernels.marginal import Timeline, variances
@@ -139,7 +140,7 @@ def _screener(spec: str | Model | Screener | Function) -> Screener:
     if isinstance(spec, Model):
         return Screener(spec.name, spec)
     if callable(spec):
-        return Screener(getattr(spec, "__name__", type(spec).__name__), function=spec)
+        return Screener(function_name(spec), function=spec)
     if not isinstance(spec, str) or spec not in SCREENERS:
         raise unknown("screener", spec, SCREENERS)
     return Screener(spec, None if spec in MODEL_FREE else Model(spec.removesuffix("-score")))
